@@ -1,0 +1,1 @@
+"""Scores, stacks, null tests and the gas fit."""

@@ -1,0 +1,178 @@
+"""The velocity-weighted stack of a catalogue on a map, with its covariance."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from ksznet.analysis.probes import Probe, Profile
+from ksznet.catalog import Catalog, Cuts
+from ksznet.errors import InputError
+from ksznet.physics.constants import ARCMIN, Array
+from ksznet.sky.cutouts import cutouts
+from ksznet.sky.filters import HighPass, MapFilter
+from ksznet.sky.footprint import regions
+from ksznet.sky.maps import SkyMap
+from ksznet.sky.measure import CPU
+from ksznet.stats.significance import SPARE_SAMPLES, Significance, significance
+from ksznet.stats.stacking import Stacker, effective_samples
+
+_REGION = 120 * ARCMIN  # the least size of a resampled region: neighbours closer than this share CMB and velocity
+
+
+@dataclass(frozen=True)
+class StackSettings:
+    """`weights` is "smooth" (a fitted model of each object's variance), "paper" (its measured variance) or "uniform".
+
+    An object goes if more than `max_masked` of its disc is masked.
+    """
+
+    probe: Probe = field(default_factory=Profile)
+    high_pass: HighPass | None = field(default_factory=HighPass)
+    weights: str = "smooth"
+    max_masked: float = 0.2
+    bootstraps: int = 1000
+
+
+@dataclass(frozen=True)
+class StackedProfile:
+    """A profile, and its covariance from resampling what amounts to `n_samples` independent sky regions."""
+
+    values: Array
+    covariance: Array
+    n_samples: float
+
+    @property
+    def errors(self) -> Array:
+        return np.sqrt(np.diag(self.covariance))
+
+    def significance(self, template: Array | None = None) -> Significance:
+        return significance(self.values, self.covariance, template, self.n_samples)
+
+
+@dataclass(frozen=True)
+class Stack:
+    """A catalogue measured on a filtered map. Any other sky can go through the same filter, bins and weights."""
+
+    catalog: Catalog
+    settings: StackSettings
+    filter: MapFilter
+    filtered: Array
+    temperatures: Array
+    weights: Array
+    device: torch.device = CPU
+
+    @classmethod
+    def build(
+        cls,
+        catalog: Catalog,
+        sky: SkyMap,
+        settings: StackSettings = StackSettings(),  # noqa: B008 (frozen)
+        depth: Array | None = None,
+        cuts: Cuts | None = None,
+        device: torch.device = CPU,
+    ) -> "Stack":
+        """Filter `sky` and measure it around each object. `depth` is an inverse-variance map on the same pixels."""
+        _check_velocities(catalog)
+        map_filter = MapFilter(sky, settings.high_pass)
+        filtered = map_filter(sky.values)
+        maps = [filtered, *([np.square(filtered)] if settings.weights == "paper" else []), *([] if depth is None else [depth])]
+        measured = settings.probe.measure(sky, maps, catalog, device)
+        keep = (measured.annuli.masked <= settings.max_masked) & np.isfinite(measured.values[0]).any(1)
+        if not keep.any():
+            raise InputError(
+                "no object lies on the map's unmasked part; check map.frame, the masks and stack.max_masked, "
+                "and that the catalogue overlaps the map"
+            )
+        (cuts or Cuts()).record("the catalogue", f"over {settings.max_masked:.0%} masked or off the map", keep)
+        catalog, temperatures = catalog.select(keep), measured.values[0][keep]
+        disc_means = measured.annuli.mean_between(0, len(settings.probe.edges) - 1)[:, keep, 0]
+
+        weights = catalog.weights
+        if settings.weights == "paper":
+            weights = weights / np.maximum(disc_means[1] - disc_means[0] ** 2, 1e-12)
+        elif settings.weights == "smooth":
+            predictors = [settings.probe.scale(catalog), *([] if depth is None else [disc_means[-1]])]
+            weights = weights / _smooth_variance(temperatures, predictors)
+        return cls(catalog, settings, map_filter, filtered, temperatures, weights / weights.mean(), device)
+
+    @property
+    def sky(self) -> SkyMap:
+        return self.filter.like
+
+    @cached_property
+    def stacker(self) -> Stacker:
+        measured = np.isfinite(self.temperatures)
+        if (fewest := measured.sum(0).min()) <= measured.shape[1] + SPARE_SAMPLES < len(measured):
+            raise InputError(f"one bin holds a pixel of only {fewest} objects; widen stack.bins for this map's pixels")
+        return Stacker(self.catalog.require("v_los"), self.weights[:, None] * measured, self.device)
+
+    @cached_property
+    def regions(self) -> Array:
+        """Each object's sky region. Regions are resampled whole, because neighbours are not independent."""
+        probe, n_bins = self.settings.probe, self.temperatures.shape[1]
+        size = max(_REGION, 3 * probe.edges[-1] * float(np.median(probe.scale(self.catalog))))
+        labels = regions(self.catalog, size, at_least=max(50, 5 * n_bins))
+        if effective_samples(labels) <= n_bins + SPARE_SAMPLES:
+            raise InputError(
+                f"{len(self.catalog)} objects are too few for the covariance of {n_bins} bins; "
+                "use more objects or fewer stack.bins"
+            )
+        return labels
+
+    def select(self, rows: Array) -> "Stack":
+        """The stack of some of the objects."""
+        return replace(
+            self, catalog=self.catalog.select(rows), temperatures=self.temperatures[rows], weights=self.weights[rows]
+        )
+
+    def measure(self, values: Array) -> Array:
+        """Another sky on the same pixels, filtered and measured like the data: (objects, bins)."""
+        return self.settings.probe.measure(self.sky, [self.filter(values)], self.catalog, self.device).values[0]
+
+    def profile(self, rng: np.random.Generator, temperatures: Array | None = None) -> StackedProfile:
+        """The stacked profile of the data, or of other `temperatures`, with its bootstrap covariance."""
+        temperatures = self.temperatures if temperatures is None else temperatures
+        n_samples = effective_samples(self.regions)
+        resamples = self.stacker.bootstrap(temperatures, self.regions, self.settings.bootstraps, rng)
+        covariance = np.atleast_2d(np.cov(resamples, rowvar=False)) * n_samples / (n_samples - 1)
+        return StackedProfile(self.stacker(temperatures), covariance, min(n_samples, self.settings.bootstraps))
+
+    def image(self, size: int = 21) -> Array:
+        """The stack in two dimensions, out to the last bin's edge: rows run north and columns east."""
+        probe, velocities = self.settings.probe, self.catalog.require("v_los")
+        offsets = velocities - np.average(velocities, weights=self.weights)
+        signed = torch.as_tensor(self.weights * offsets, dtype=torch.float32, device=self.device)
+        step = probe.scale(self.catalog) * 2 * probe.edges[-1] / size
+        sums, done = signed.new_zeros((2, size, size)), 0
+        sky = self.sky.with_values(self.filtered)
+        for images in cutouts(sky, sky.geometry.locate(self.catalog), step, size, self.device):
+            weights = signed[done : done + len(images)]
+            sums[0] += torch.tensordot(weights, images.nan_to_num(), 1)
+            sums[1] += torch.tensordot(weights.abs(), images.isfinite().float(), 1)
+            done += len(images)
+        return (sums[0] / sums[1]).cpu().numpy()
+
+
+def _check_velocities(catalog: Catalog) -> None:
+    if catalog.provenance.source == "map":
+        raise InputError(
+            "these velocities were derived from a CMB map, so stacking on them would turn noise into a detection; "
+            "predict them from galaxies, or use ksznet pairwise"
+        )
+    if np.ptp(catalog.require("v_los")) == 0:
+        raise InputError("every object has the same v_los, so there is nothing to stack; check catalog.columns.v_los")
+
+
+def _smooth_variance(temperatures: Array, predictors: list[Array]) -> Array:
+    """Each object's variance as a power law in its size and depth.
+
+    An object's own variance holds its signal, so weighting by that would bias the stack low.
+    """
+    variance = np.nanmean((temperatures - np.nanmean(temperatures, axis=0)) ** 2, axis=1)
+    varying = [np.log(np.maximum(x, 1e-3 * x.mean())) for x in predictors if np.ptp(x) > 1e-3 * x.mean()]
+    if not varying or len(variance) < 100 or not variance.any():
+        return np.ones(len(variance))
+    design = np.column_stack([np.ones(len(variance)), *varying])
+    return np.exp(design @ np.linalg.lstsq(design, np.log(variance + 1e-3 * variance.mean()), rcond=None)[0])

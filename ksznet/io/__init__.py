@@ -1,0 +1,1 @@
+"""Files: tables, maps, shards and checkpoints. Units and frames are converted here."""

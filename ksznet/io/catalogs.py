@@ -1,0 +1,189 @@
+"""Sky catalogues: reading them with their cuts counted, and writing velocity catalogues."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from astropy.io import fits
+
+from ksznet.catalog import Catalog, Cuts, Provenance
+from ksznet.errors import InputError, blaming
+from ksznet.io.files import FORMAT_VERSION, atomic
+from ksznet.io.names import key
+from ksznet.io.tables import Layout, Table, read_table
+from ksznet.io.units import TARGETS
+from ksznet.physics.constants import Array
+from ksznet.physics.cosmology import MAX_REDSHIFT, Cosmology
+
+OPTIONAL = ("m500", "v_los", "v_los_err", "v_true", "weight")
+MAX_SPEED = 20_000.0  # km/s; no peculiar velocity comes near it, even a noisy one's mean
+_MASS_RANGE = (1e9, 1e17)
+_COSMOLOGY_CARDS = {"omega_m": "OMEGA_M", "h": "HUBBLE", "omega_b": "OMEGA_B", "sigma8": "SIGMA8", "n_s": "N_S"}
+_PROVENANCE_CARDS = {"source": "VSOURCE", "model": "VMODEL", "calibration": "VCALIB", "r": "VCORR"}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to make a catalogue of a table, beyond its layout.
+
+    `richness` = (column, a, b) gives log₁₀ M500 = a log₁₀ richness + b, in the layout's unit for m500. Each entry of
+    `weight_factors` lists columns that are summed, less 1 for each after the first; the entries multiply. `flags` drops
+    the rows in which a column has the given value, and `fallback_z` stands in where z is missing. `h` is the Hubble
+    parameter that the file's masses assume, if they are not per h.
+    """
+
+    richness: tuple[str, float, float] | None = None
+    weight_factors: tuple[tuple[str, ...], ...] = ()
+    flags: Mapping[str, float] = field(default_factory=dict)
+    fallback_z: str | None = None
+    h: float | None = None
+    z_range: tuple[float, float] | None = None
+    min_mass: float | None = None
+
+
+def read_catalog(
+    path: str | Path,
+    cosmology: Cosmology = Cosmology(),  # noqa: B008 (frozen)
+    layout: Layout = Layout(),  # noqa: B008
+    recipe: Recipe = Recipe(),  # noqa: B008
+    cuts: Cuts | None = None,
+    needs: Collection[str] = (),
+    tracers: bool = False,
+) -> Catalog:
+    """Read a sky catalogue. Rows without a position, a redshift or a column in `needs` go, and `cuts` counts them.
+
+    `tracers` (galaxies and randoms) keep only positions and weights, and may repeat.
+    """
+    table, cuts = read_table(path, layout), cuts or Cuts()
+    with blaming(path):
+        columns = _columns(table, layout, recipe, recipe.h or cosmology.h, ("weight",) if tracers else OPTIONAL)
+        for name in needs:
+            if name not in columns:
+                raise table.missing(name, layout)
+        keep = np.ones(len(table), bool)
+        for reason, passes in _tests(table, columns, layout, recipe, needs).items():
+            keep[keep] = cuts.record(Path(path).name, reason, passes[keep])
+        stated = {name: table.header[card] for name, card in _PROVENANCE_CARDS.items() if card in table.header}
+        extra = {} if tracers else _other_columns(table, layout)
+        catalog = Catalog(cosmology=cosmology, provenance=Provenance(**stated), extra=extra, **columns)
+        return catalog if keep.all() else catalog.select(keep)
+
+
+def stored_cosmology(path: str | Path) -> dict[str, float]:
+    """The cosmological parameters that a catalogue written by ksznet carries."""
+    header = read_table(path).header
+    return {name: header[card] for name, card in _COSMOLOGY_CARDS.items() if "KSZFMT" in header and card in header}
+
+
+def write_catalog(path: Path, catalog: Catalog) -> None:
+    """Write a catalogue with its units, cosmology and provenance."""
+    names = [name for name in ("ra", "dec", "z", *OPTIONAL) if getattr(catalog, name) is not None]
+    columns = {name: getattr(catalog, name) for name in names} | catalog.extra
+    write_table(path, columns, {name: TARGETS.get(name) for name in names}, header_cards(catalog.cosmology, catalog.provenance))
+
+
+def header_cards(cosmology: Cosmology, provenance: Provenance) -> dict[str, Any]:
+    cards = {_COSMOLOGY_CARDS[name]: value for name, value in asdict(cosmology).items()}
+    return cards | {_PROVENANCE_CARDS[name]: value for name, value in asdict(provenance).items() if value is not None}
+
+
+def write_table(path: Path, columns: Mapping[str, Array], units: Mapping[str, str | None], cards: Mapping[str, Any]) -> None:
+    """Write a FITS table that carries the format version. FITS holds ASCII only, so other text is escaped."""
+    from astropy.table import Table as AstropyTable
+
+    def storable(values: Array) -> Array:
+        return np.char.encode(values.astype(str), "ascii", "backslashreplace") if values.dtype.kind in "OU" else values
+
+    named = {name.encode("ascii", "backslashreplace").decode()[:60]: storable(values) for name, values in columns.items()}
+    hdu = fits.table_to_hdu(AstropyTable(named, copy=False))
+    for name, unit in units.items():
+        hdu.columns[name].unit = unit
+    hdu.header.update({"KSZFMT": FORMAT_VERSION, **cards})
+    with atomic(path) as scratch:
+        hdu.writeto(scratch)
+
+
+def check_masses(mass: Array, layout: Layout, name: str) -> None:
+    """Refuse masses that cannot be in Msun/h."""
+    known = mass[np.isfinite(mass) & (mass > 0)]
+    if len(known) and not _MASS_RANGE[0] < (typical := np.median(known)) < _MASS_RANGE[1]:
+        raise InputError(
+            f"a typical {name} is {typical:.3g}, which is no halo mass in Msun/h; state the unit, such as "
+            f"{layout.option}.units.{name}='1e14 Msun' or 'log10(Msun/h)'"
+        )
+
+
+def _columns(table: Table, layout: Layout, recipe: Recipe, h: float, optional: Collection[str]) -> dict[str, Any]:
+    columns = {name: table.required(name, layout, TARGETS.get(name)) for name in ("ra", "dec", "z")}
+    for name in optional:
+        if (values := table.numbers(name, layout, TARGETS.get(name), h)) is not None:
+            columns[name] = values
+    if recipe.fallback_z and (fallback := table.numbers(recipe.fallback_z, layout)) is not None:
+        columns["z"] = np.where(columns["z"] > 0, columns["z"], fallback)
+    if recipe.richness and "m500" not in columns:
+        name, slope, intercept = recipe.richness
+        columns["m500"] = 10**intercept * np.maximum(table.required(name, layout), 0) ** slope * h
+    for factor in recipe.weight_factors:
+        columns["weight"] = columns.get("weight", 1) * (1 + sum(table.required(name, layout) - 1 for name in factor))
+    _check_scales(columns, layout)
+    columns["ra"] = np.where(np.abs(columns["ra"]) <= 360, columns["ra"], np.nan) % 360
+    return columns
+
+
+def _check_scales(columns: dict[str, Array], layout: Layout) -> None:
+    """A few impossible values mark missing data; many mean a wrong column or unit."""
+    limits = {"ra": 360, "dec": 90, "z": MAX_REDSHIFT, "v_los": MAX_SPEED}
+    for name in limits.keys() & columns.keys():
+        beyond = np.isfinite(columns[name]) & (np.abs(columns[name]) > limits[name])
+        if beyond.mean() > 0.1 and len(np.unique(columns[name][beyond])) > 1:
+            raise InputError(
+                f"{beyond.mean():.0%} of the {name} values lie beyond ±{limits[name]:g}; "
+                f"check {layout.option}.columns.{name} and {layout.option}.units.{name}"
+            )
+    if "m500" in columns:
+        check_masses(columns["m500"], layout, "m500")
+
+
+def _tests(
+    table: Table, columns: dict[str, Array], layout: Layout, recipe: Recipe, needs: Collection[str]
+) -> dict[str, Array]:
+    """Each cut's reason, and the rows that pass it."""
+    z = columns["z"]
+    tests = {
+        "no position": np.isfinite(columns["ra"]) & (np.abs(columns["dec"]) <= 90),
+        "no redshift": (z > 0) & (z < MAX_REDSHIFT),
+    }
+    for name, value in recipe.flags.items():
+        tests[f"{name} = {value:g}"] = table.required(name, layout) != value
+    if recipe.z_range:
+        tests["z outside {:g}–{:g}".format(*recipe.z_range)] = (z > recipe.z_range[0]) & (z < recipe.z_range[1])
+    if recipe.min_mass:
+        if "m500" not in columns:
+            raise table.missing("m500", layout)
+        tests[f"M500 below {recipe.min_mass:.3g} Msun/h"] = ~(columns["m500"] < recipe.min_mass)
+    for name in [*needs, *({"weight"} & columns.keys())]:
+        values = columns[name]
+        tests[f"no {name}"] = np.isfinite(values) & (~is_marker(values) if name.startswith("v_") else values > 0)
+    return tests
+
+
+def is_marker(velocity: Array) -> Array:
+    """Velocities that stand for a missing value: impossible ones, and the customary ±9999 and −999."""
+    return np.isin(velocity, (-999, -9999, 9999, -99999, 99999)) | (np.abs(velocity) > 1e5)
+
+
+def _other_columns(table: Table, layout: Layout) -> dict[str, Array]:
+    """The columns that ksznet does not use, under names that it will not mistake for its own, and each row's index."""
+    ours = ("ra", "dec", "z", *OPTIONAL)
+    used, taken = {table.find(name, layout) for name in ours}, {key(name) for name in ours}
+    extra: dict[str, Array] = {}
+    for index, name in enumerate(table.names):
+        if index not in used and np.ndim(table.columns[index]) == 1:
+            while key(name) in taken or not key(name):
+                name = f"input_{name}"
+            taken.add(key(name))
+            values = table.columns[index]
+            extra[name] = np.ma.filled(values.astype(float), np.nan) if np.ma.is_masked(values) and values.dtype.kind in "fiu" else np.array(values)
+    return extra if "row" in taken else {"row": np.arange(len(table))} | extra

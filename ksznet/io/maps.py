@@ -1,0 +1,197 @@
+"""Maps, masks and beams: HEALPix tables and CAR images in FITS."""
+
+import re
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import healpy as hp
+import numpy as np
+from astropy.io import fits
+
+from ksznet.errors import InputError, blaming
+from ksznet.io.files import FORMAT_VERSION, atomic, reading
+from ksznet.physics.constants import Array
+from ksznet.sky.geometry import Frame, Geometry, car, healpix
+from ksznet.sky.maps import Beam, SkyMap, resample
+from ksznet.sky.ordering import to_nested, to_ring
+
+_TO_MICROKELVIN = {"k": 1e6, "mk": 1e3, "uk": 1.0}
+_FRAMES: dict[str, Frame] = {"G": "galactic", "C": "equatorial", "Q": "equatorial", "EQ": "equatorial", "I": "equatorial"}
+_PLAUSIBLE_UK = (1e-3, 5e4)  # the rms of any CMB, noise or SZ map that is not mostly empty
+
+
+@dataclass(frozen=True)
+class MapFile:
+    """One map of a file. `field` is a HEALPix column's name or index; the rest supplies what the header lacks."""
+
+    path: str | Path
+    field: str | int | None = None
+    frame: Frame | None = None
+    ordering: str | None = None
+    unit: str | None = None
+    option: str = "map"
+
+    def read(self, default_frame: Frame | None = None) -> tuple[Geometry, Array, Mapping[str, Any]]:
+        """The geometry, the float32 values with NaN where one is missing, and the header with the unit as BUNIT."""
+        with reading(self.path, "map") as path, warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            with fits.open(path) as file:
+                if file[0].header.get("NAXIS", 0) >= 2:
+                    return self._read_car(file[0])
+                if len(file) < 2 or not isinstance(file[1], fits.BinTableHDU):
+                    raise InputError("holds neither a HEALPix table nor a CAR image, or is truncated")
+                return self._read_healpix(file[1], default_frame)
+
+    def _read_healpix(self, hdu: fits.BinTableHDU, default_frame: Frame | None) -> tuple[Geometry, Array, dict[str, Any]]:
+        header = dict(hdu.header)
+        explicit = str(header.get("INDXSCHM", "")).upper().startswith("EXPLICIT")
+        names = hdu.columns.names[explicit:]
+        column = hdu.columns[self._choose(names)]
+        values = _clean(hdu.data[column.name], header.get("BAD_DATA", hp.UNSEEN))
+        if explicit:
+            listed, values = values, np.full(12 * header["NSIDE"] ** 2, np.nan, np.float32)
+            values[hdu.data.field(0).ravel()] = listed
+        if not hp.isnpixok(len(values)):
+            raise InputError(f"its {len(values):,} values are no HEALPix map (12 nside² of them); is it a catalogue?")
+
+        stated = str(header.get("ORDERING", "")).strip().lower()[:4]
+        ordering = self._settle("ordering", {"nest": "nested", "ring": "ring"}.get(stated), self.ordering, "ring|nested")
+        system = str(header.get("COORDSYS", "")).strip().upper()
+        stated_frame = _FRAMES.get(system[:2]) or _FRAMES.get(system[:1])
+        if system[:1] == "E" and not stated_frame:
+            raise InputError("it is in ecliptic coordinates; rotate it to Galactic or equatorial ones")
+        frame = self._settle("frame", stated_frame, self.frame or (None if stated_frame else default_frame), "galactic|equatorial")
+        values = to_ring(values) if ordering == "nested" else values
+        return healpix(hp.npix2nside(len(values)), frame), values, header | {"BUNIT": column.unit or header.get("BUNIT")}
+
+    def _read_car(self, hdu: fits.PrimaryHDU) -> tuple[Geometry, Array, dict[str, Any]]:
+        header = dict(hdu.header)
+        step_x, step_y = (header.get(f"CDELT{i}", 1) * header.get(f"PC{i}_{i}", header.get(f"CD{i}_{i}", 1)) for i in (1, 2))
+        is_car = str(header.get("CTYPE1")).endswith("-CAR") and header.get("CRVAL2", 0) == 0
+        if not is_car or not np.isclose(abs(step_x), abs(step_y)) or abs(360 / abs(step_x) - round(360 / abs(step_x))) > 1e-3:
+            raise InputError("only CAR images with CRVAL2 = 0 and square pixels that divide 360° can be read; reproject it")
+        plane = hdu.data[(0,) * (hdu.data.ndim - 2)][:, : round(360 / abs(step_x))]
+        lon = header["CRVAL1"] + step_x * (np.array([1, plane.shape[1]]) - header["CRPIX1"])
+        lat = step_y * (np.array([1, plane.shape[0]]) - header["CRPIX2"])
+        plane = plane[:: -1 if step_y > 0 else 1, :: 1 if step_x > 0 else -1]
+        frame = self._settle("frame", "galactic" if header["CTYPE1"].startswith("GLON") else "equatorial", self.frame, "")
+        return car(plane.shape, abs(step_x), lat.max(), lon.min(), frame), _clean(plane, hp.UNSEEN), header
+
+    def _choose(self, names: list[str]) -> str:
+        if isinstance(self.field, str):
+            chosen = [name for name in names if name.lower() == self.field.lower()]
+        else:
+            chosen = names[self.field or 0 :]
+        if not chosen:
+            raise InputError(f"it has no field {self.field}, only {', '.join(names)}")
+        return chosen[0]
+
+    def _settle(self, name: str, stated: Any, given: Any, choices: str) -> Any:
+        """What the header states or the user gives. They may not disagree, and nothing is guessed."""
+        if stated and given and stated != given:
+            raise InputError(f"its header says {stated}, but {self.option}.{name}={given}; set {self.option}.{name}=null")
+        if not (stated or given):
+            raise InputError(f"its header states no {name}; give {self.option}.{name}={choices}")
+        return stated or given
+
+
+def read_map(file: MapFile, beam: Beam | None = None) -> SkyMap:
+    """A temperature map in µK. Missing pixels are masked. Without `beam`, the header's FWHM is used if it has one."""
+    geometry, values, header = file.read()
+    with blaming(file.path):
+        stated = _temperature_unit(header.get("BUNIT"))
+        unit = file._settle("unit", stated, _temperature_unit(file.unit), "K|mK|uK")
+        values *= np.float32(_TO_MICROKELVIN[unit.lower()])
+        good = np.isfinite(values)
+        if not good.any():
+            raise InputError("every pixel is missing")
+        sample = values[:: len(values) // 100_000 + 1]
+        sample = sample[np.isfinite(sample) & (sample != 0)]
+        spread = 1.48 * np.median(np.abs(sample - np.median(sample))) if len(sample) else 0
+        # Signal-only simulations may be as faint as they like, but a dense map that faint is in a larger unit.
+        faint = 0 < spread < _PLAUSIBLE_UK[0] and np.abs(sample).max() < 0.05
+        if faint or spread > _PLAUSIBLE_UK[1]:
+            raise InputError(
+                f"read in {unit}, its pixels scatter by {spread:.2g} µK, which no microwave sky does; "
+                f"correct the unit in the header or in {file.option}.unit"
+            )
+    if beam is None and header.get("BEAMFWHM") is not None:
+        beam = Beam(float(header["BEAMFWHM"]))
+    if good.all():
+        return SkyMap(geometry, values, None, beam)
+    values[~good] = 0
+    return SkyMap(geometry, values, good, beam)
+
+
+def read_mask(file: MapFile, geometry: Geometry) -> Array:
+    """The pixels of `geometry` that a mask keeps (value above ½), whatever its own nside, frame or ordering."""
+    own, values, _ = file.read(default_frame=geometry.frame)
+    if np.nanmin(values) < -0.01 or np.nanmax(values) > 1.01:
+        raise InputError(f"{file.path}: a mask holds values from 0 (drop) to 1 (keep), and this file does not")
+    if own.nside and geometry.nside and own.nside > geometry.nside and hp.isnsideok([own.nside, geometry.nside], nest=True).all():
+        values = to_ring(to_nested(values).reshape(geometry.n_pixels, -1).min(1))  # no hole may vanish
+        own = healpix(geometry.nside, own.frame)
+    return resample(values > 0.5, own, geometry)
+
+
+def read_beam(path: str | Path) -> Beam:
+    """b_ℓ from the first column of a FITS table (Planck), or from text with the columns ℓ and b_ℓ (ACT)."""
+    with reading(path, "beam file") as path:
+        if ".fits" in path.name.lower():
+            return Beam.from_table(np.asarray(fits.getdata(path, 1).field(0), float).ravel())
+        rows = np.loadtxt(path.read_text(encoding="utf-8-sig").replace(",", " ").splitlines(), ndmin=2)
+        if rows.shape[1] == 6 or path.name.startswith("beam_full") or rows.shape[1] < 2 or np.any(np.diff(rows[:, 0]) <= 0):
+            raise InputError("its first two columns are not ℓ and a plain b_ℓ; give such a file, or map.beam_arcmin")
+        return Beam.from_table(np.interp(np.arange(rows[-1, 0] + 1), rows[:, 0], rows[:, 1]))
+
+
+def write_map(
+    path: Path,
+    geometry: Geometry,
+    fields: Mapping[str, Array],
+    unit: str | None = None,
+    beam: Beam | None = None,
+    nested: bool = False,
+) -> None:
+    """Write HEALPix `fields` as a table, or one CAR field as an image, with everything that a reader needs."""
+    cards: dict[str, Any] = {"KSZFMT": FORMAT_VERSION} | ({"BEAMFWHM": beam.fwhm_arcmin} if beam else {})
+    if geometry.nside:
+        stored = {name: to_nested(values) if nested else values for name, values in fields.items()}
+        columns = [fits.Column(name, "B" if v.dtype == bool else "E", unit, array=v) for name, v in stored.items()]
+        hdu = fits.BinTableHDU.from_columns(columns)
+        cards |= {
+            "PIXTYPE": "HEALPIX", "ORDERING": "NESTED" if nested else "RING", "NSIDE": geometry.nside,
+            "INDXSCHM": "IMPLICIT", "COORDSYS": "G" if geometry.frame == "galactic" else "C",
+        }  # fmt: skip
+    else:
+        (values,), step = fields.values(), 360 / geometry.circle[0]
+        hdu = fits.PrimaryHDU(values.astype(np.float32).reshape(len(geometry.theta), -1)[::-1, ::-1])
+        centre = (geometry.length[0] + 1) / 2
+        cards |= {
+            "CTYPE1": "RA---CAR", "CTYPE2": "DEC--CAR", "CDELT1": -step, "CDELT2": step, "CRPIX1": centre,
+            "CRPIX2": 1 - (90 - np.degrees(geometry.theta[-1])) / step, "CRVAL2": 0.0, "RADESYS": "ICRS",
+            "CRVAL1": np.degrees(geometry.phi0[0]) + (centre - 1) * step, "BUNIT": unit or "",
+        }  # fmt: skip
+    hdu.header.update(cards)
+    with atomic(path) as scratch:
+        hdu.writeto(scratch)
+
+
+def _clean(stored: Array, marker: float) -> Array:
+    values = np.array(stored, np.float32, order="C").ravel()
+    values[(values < -1e29) | (values == np.float32(marker))] = np.nan
+    return values
+
+
+def _temperature_unit(text: str | None) -> str | None:
+    """'K_CMB', 'Kcmb' and 'kelvin' → 'K'; 'µK' and 'muK' → 'uK'."""
+    name = re.sub(r"[^a-zµμ]|cmb|thermodynamic|elvin", "", str(text or "").lower())
+    name = re.sub(r"^(µ|μ|mu|micro)", "u", name).replace("milli", "m")
+    if name in ("", "unknown", "none", "na"):
+        return None
+    if name not in _TO_MICROKELVIN:
+        raise InputError(f"its unit '{text}' is not a CMB temperature (K, mK or uK); convert the map first")
+    return name.replace("k", "K")

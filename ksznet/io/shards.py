@@ -1,0 +1,52 @@
+"""Shards: named per-object arrays in compressed HDF5, written and read in bounded memory."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import h5py
+
+from ksznet.io.files import FORMAT_VERSION, atomic, check_version, reading
+from ksznet.physics.constants import Array
+
+CHUNK = 8  # objects that are compressed, and so read, together
+
+
+def write_shard(path: Path, batches: Iterable[dict[str, Array]]) -> None:
+    """Append each batch's arrays along their first axis."""
+    with atomic(path) as scratch, h5py.File(scratch, "w") as file:
+        file.attrs["format_version"] = FORMAT_VERSION
+        for batch in batches:
+            for name, values in batch.items():
+                shape = values.shape[1:]
+                if name not in file:
+                    chunks = (CHUNK if values[0].size > 64 else 4096, *shape)
+                    file.create_dataset(name, (0, *shape), values.dtype, maxshape=(None, *shape), chunks=chunks, compression="lzf")
+                dataset = file[name]
+                dataset.resize(len(dataset) + len(values), axis=0)
+                dataset[-len(values) :] = values
+
+
+@dataclass
+class Shard:
+    """A shard that opens its file on first use, so that each loader process has its own handle."""
+
+    path: Path
+
+    def __post_init__(self) -> None:
+        with reading(self.path, "shard"), h5py.File(self.path) as file:
+            check_version(file.attrs["format_version"])
+            self.n_objects = min(len(dataset) for dataset in file.values())
+
+    def read(self, first: int, stop: int) -> dict[str, Array]:
+        with reading(self.path, "shard"):
+            return {name: dataset[first:stop] for name, dataset in self._datasets.items()}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"path": self.path, "n_objects": self.n_objects}
+
+    @cached_property
+    def _datasets(self) -> dict[str, h5py.Dataset]:
+        return dict(h5py.File(self.path, locking=False))

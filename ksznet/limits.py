@@ -1,0 +1,14 @@
+"""Refusing work that cannot fit in memory."""
+
+import psutil
+
+from ksznet.errors import InputError
+
+
+def require_memory(n_bytes: float, what: str, remedy: str) -> None:
+    """Stop before `what` allocates more than this machine's memory."""
+    total = psutil.virtual_memory().total
+    if n_bytes > total:
+        raise InputError(
+            f"{what} needs about {n_bytes / 1e9:,.0f} GB, and this machine has {total / 1e9:,.0f} GB; {remedy}"
+        )

@@ -1,0 +1,1 @@
+"""The simulator: N-body box, halos, galaxies, light cone and painted sky."""

@@ -1,0 +1,96 @@
+"""Halos as peaks of the linear field, moved with the particles of their Lagrangian patches."""
+
+from functools import partial
+
+import numba
+import numpy as np
+
+from ksznet.catalog import Points
+from ksznet.mocks.nbody import Particles
+from ksznet.physics.constants import RHO_CRIT, Array
+from ksznet.physics.cosmology import Cosmology
+from ksznet.physics.theory import halo_abundance
+from ksznet.velocity.mesh import Mesh
+
+_DEX_PER_SCALE = 0.15  # halos within this range of mass share one smoothing of the field
+
+
+def find_halos(
+    mesh: Mesh, linear: Array, particles: Particles, min_mass: float, redshift: float, cosmology: Cosmology
+) -> Points:
+    """Halos above M200m = `min_mass`, heaviest first, with the Tinker abundance.
+
+    From the top down, each range of mass takes the highest peaks of the field smoothed on its Lagrangian radius,
+    leaving out those inside a heavier halo's patch.
+    """
+    masses, density = halo_abundance(redshift, cosmology)
+    log_mass, log_count = np.log(masses), np.log(density * mesh.lengths.prod())
+    ranks = np.arange(np.exp(np.interp(np.log(min_mass), log_mass, log_count))) + 0.5
+    mass = np.exp(np.interp(np.log(ranks), log_count[::-1], log_mass[::-1]))
+    radius = np.cbrt(mass / (4 * np.pi / 3 * RHO_CRIT * cosmology.omega_m))
+    scale = (np.log10(mass / min_mass) / _DEX_PER_SCALE).astype(int)
+
+    claimed = np.zeros(mesh.shape, bool)
+    state = np.full((len(mass), 6), np.nan)
+    for level in np.unique(scale)[::-1]:
+        rows = np.flatnonzero(scale == level)
+        smoothed = mesh.backward(mesh.filter(linear, partial(_top_hat, radius=np.median(radius[rows]))))
+        peaks = np.flatnonzero(_is_free_peak(smoothed, claimed))
+        peaks = peaks[np.argsort(-smoothed.ravel()[peaks])]
+        state[rows] = _claim(
+            peaks, radius[rows] / mesh.cell, claimed, particles.positions, particles.velocities, mesh.cell
+        )
+    found = np.isfinite(state[:, 0])  # a coarse mesh can run out of peaks for the lightest halos
+    return Points(state[found, :3] % mesh.lengths, state[found, 3:], mass[found])
+
+
+def _top_hat(k: Array, radius: float) -> Array:
+    x = k * radius
+    return 3 * (np.sin(x) - x * np.cos(x)) / x**3
+
+
+@numba.njit(cache=True, parallel=True)
+def _is_free_peak(field: Array, claimed: Array) -> Array:
+    """Unclaimed overdense nodes that no neighbour tops. Negative indices wrap."""
+    nx, ny, nz = field.shape
+    peak = np.zeros(field.shape, np.bool_)
+    for row in numba.prange(nx):
+        i = np.int64(row)
+        for j in range(ny):
+            for k in range(nz):
+                along = max(field[i, j, k - 1], field[i, j, k + 1 - nz], field[i, j - 1, k], field[i, j + 1 - ny, k])
+                highest = max(along, field[i - 1, j, k], field[i + 1 - nx, j, k], 0)
+                peak[i, j, k] = field[i, j, k] > highest and not claimed[i, j, k]
+    return peak
+
+
+@numba.njit(cache=True)
+def _claim(peaks: Array, radii: Array, claimed: Array, positions: Array, velocities: Array, cell: float) -> Array:
+    """Give each radius [cells] the next free peak, and return the mean position and velocity of its patch."""
+    nx, ny, nz = claimed.shape
+    state = np.full((len(radii), 6), np.nan)
+    halo = 0
+    for peak in peaks:
+        if halo == len(radii):
+            break
+        i, j, k = peak // (ny * nz), peak // nz % ny, peak % nz
+        if claimed[i, j, k]:
+            continue
+        reach = int(radii[halo] + 0.5)
+        total, mean = 0.0, np.zeros(6)
+        for a in range(i - reach, i + reach + 1):
+            for b in range(j - reach, j + reach + 1):
+                for c in range(k - reach, k + reach + 1):
+                    # The share of the node's cell that lies in the patch.
+                    share = min(radii[halo] + 0.5 - np.sqrt((a - i) ** 2 + (b - j) ** 2 + (c - k) ** 2), 1.0)
+                    if share <= 0:
+                        continue
+                    particle = (a % nx * ny + b % ny) * nz + c % nz
+                    for axis, wrapped in enumerate((a - a % nx, b - b % ny, c - c % nz)):
+                        mean[axis] += share * (positions[particle, axis] + wrapped * cell)
+                        mean[3 + axis] += share * velocities[particle, axis]
+                    total += share
+                    claimed[a % nx, b % ny, c % nz] |= share >= 0.5
+        state[halo] = mean / total
+        halo += 1
+    return state

@@ -1,0 +1,1 @@
+"""Neural networks: their data, training and prediction."""

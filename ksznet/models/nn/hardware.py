@@ -1,0 +1,34 @@
+"""Where networks run, and in which precision."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from lightning_fabric.plugins.environments import SLURMEnvironment, TorchElasticEnvironment
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """`devices` CPU processes or GPUs on each of `nodes`. The precision "auto" is bf16 where it is fast."""
+
+    accelerator: str = "cpu"
+    devices: int = 1
+    nodes: int = 1
+    precision: str = "auto"
+
+    def arguments(self) -> dict[str, Any]:
+        """Arguments for Lightning's Trainer and Fabric."""
+        launched = SLURMEnvironment.detect() or TorchElasticEnvironment.detect()
+        strategy = "auto" if self.devices * self.nodes == 1 else "ddp" if launched else "ddp_spawn"
+        precision = {"bf16": "bf16-mixed", "32": "32-true"}[self._precision()]
+        return {
+            "accelerator": self.accelerator, "devices": self.devices, "num_nodes": self.nodes, "strategy": strategy,
+            "precision": precision,
+        }  # fmt: skip
+
+    def _precision(self) -> str:
+        if self.precision != "auto":
+            return self.precision
+        if self.accelerator == "cuda":
+            return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "32"
+        return "bf16" if torch.cpu._is_avx512_bf16_supported() else "32"

@@ -1,0 +1,58 @@
+"""A trained network behind the model interface, on one device or several."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from lightning_fabric import Fabric
+from tqdm import tqdm
+
+from ksznet.catalog import Provenance
+from ksznet.models.base import Domain, Prediction
+from ksznet.models.nn.hardware import Hardware
+from ksznet.models.nn.module import VelocityNetwork
+from ksznet.physics.constants import Array
+from ksznet.velocity.volume import Volume
+
+_ELEMENTS_PER_BATCH = {"cpu": 2**18, "cuda": 2**24}  # on a CPU, the activations then stay in the cache
+
+
+@dataclass(frozen=True)
+class NetworkModel:
+    network: VelocityNetwork
+    hardware: Hardware = Hardware()  # noqa: RUF009 (frozen)
+
+    @property
+    def provenance(self) -> Provenance:
+        return self.network.provenance
+
+    @property
+    def domain(self) -> Domain | None:
+        return self.network.domain
+
+    def predict(self, context: Volume) -> Prediction:
+        """Calibrated velocities. They are computed in float32, so that every machine gives the same catalogue."""
+        if self.domain:
+            self.domain.check(context)
+        fabric = Fabric(**replace(self.hardware, precision="32").arguments())
+        return Prediction(*fabric.launch(_predict, self.network, context))
+
+
+def _predict(fabric: Fabric, network: VelocityNetwork, volume: Volume) -> Array:
+    """Rows of velocities and, if the network gives them, errors. Each rank takes one share of the targets."""
+    share = volume.select(np.array_split(np.arange(len(volume)), fabric.world_size)[fabric.global_rank])
+    network = fabric.to_device(network).eval()
+    outputs = []
+    hidden = None if fabric.is_global_zero else True
+    with torch.inference_mode(), tqdm(total=len(share), desc="Predicting", unit=" targets", leave=False, disable=hidden) as bar:
+        for features in network.features(share):
+            size = max(1, _ELEMENTS_PER_BATCH[fabric.device.type] // max(array[0].size for array in features.values()))
+            tensors = [torch.as_tensor(array, device=fabric.device).split(size) for array in features.values()]
+            for parts in zip(*tensors, strict=True):
+                velocity, error = network(dict(zip(features, parts, strict=True)))
+                outputs.append(torch.stack([velocity * network.gain, *([] if error is None else [error])]))
+                bar.update(len(velocity))
+    shares = [torch.cat(outputs, dim=1).double().cpu().numpy()] * fabric.world_size
+    if fabric.world_size > 1:
+        torch.distributed.all_gather_object(shares, shares[0])
+    return np.concatenate(shares, axis=1)

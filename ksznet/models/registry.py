@@ -1,0 +1,45 @@
+"""The fixed list of models. A checkpoint names one of these, and can never name other code."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ksznet.errors import InputError
+from ksznet.io.checkpoints import load_checkpoint
+from ksznet.io.files import reading
+from ksznet.io.resources import bundled
+from ksznet.models.base import VelocityModel
+
+if TYPE_CHECKING:
+    from ksznet.models.nn.hardware import Hardware
+
+# Imported on demand: Lightning alone takes seconds to load.
+NETWORKS = {"cnn3d": "nn.cnn3d.Cnn3d"}
+_MODELS = NETWORKS | {"linear": "linear.LinearModel", "linear_t21": "linear.CubeLinearModel"}
+
+
+def model_class(name: str) -> Any:
+    if name not in _MODELS:
+        raise InputError(f"there is no model '{name}', only {', '.join(_MODELS)}; a newer ksznet may know it")
+    module, _, attribute = _MODELS[name].rpartition(".")
+    return getattr(import_module(f"ksznet.models.{module}"), attribute)
+
+
+def checkpoint_path(name: str | Path) -> Path:
+    """The file of that name, or else the reference checkpoint of that name."""
+    path, reference = Path(name).expanduser(), bundled("checkpoints") / f"{name}.ckpt"
+    return reference if not path.is_file() and reference.is_file() else path
+
+
+def load_model(checkpoint: str | Path, hardware: "Hardware | None" = None) -> VelocityModel:
+    """The model in a checkpoint file, or a reference checkpoint by its name."""
+    path = checkpoint_path(checkpoint)
+    contents = load_checkpoint(path)
+    with reading(path, "checkpoint"):
+        name = contents["ksznet"]["model"]
+        model = model_class(name).from_checkpoint(contents)
+    if name not in NETWORKS:
+        return model
+    from ksznet.models.nn.prediction import NetworkModel
+
+    return NetworkModel(model, hardware) if hardware else NetworkModel(model)

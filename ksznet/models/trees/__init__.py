@@ -1,0 +1,1 @@
+"""Velocities from a CMB map, with gradient-boosted trees."""

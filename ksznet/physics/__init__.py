@@ -1,0 +1,1 @@
+"""Constants, cosmology and gas profiles."""

@@ -1,0 +1,1 @@
+"""Map geometry, filters and per-object measurements."""

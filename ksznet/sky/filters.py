@@ -1,0 +1,108 @@
+"""Cleaning a map and taking out its large scales."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numba
+import numpy as np
+
+from ksznet.errors import InputError
+from ksznet.physics.constants import Array
+from ksznet.sky.geometry import Geometry
+from ksznet.sky.harmonics import analyse, synthesise
+from ksznet.sky.maps import SkyMap
+
+_DIPOLE_PIXELS = 200_000
+
+
+@dataclass(frozen=True)
+class HighPass:
+    """0 below ℓ = `low`, 1 above `high`, and a raised cosine between."""
+
+    low: float = 360.0
+    high: float = 720.0
+
+    def __call__(self, ell: Array) -> Array:
+        return np.sin(np.pi / 2 * np.clip((ell - self.low) / (self.high - self.low), 0, 1)) ** 2
+
+
+@dataclass(frozen=True, eq=False)
+class MapFilter:
+    """A linear filter for every sky that shares the pixels and the mask of `like`.
+
+    It removes the monopole and the dipole, fills the mask from its surroundings, and applies any `high_pass`. What lies
+    under the mask never enters, so a bright masked source cannot ring.
+    """
+
+    like: SkyMap
+    high_pass: HighPass | None
+
+    def __post_init__(self) -> None:
+        if self.high_pass and self.high_pass.high > self.like.geometry.lmax:
+            raise InputError(
+                f"the filter reaches ℓ = {self.high_pass.high:g}, but the map's pixels resolve only ℓ ≤ "
+                f"{self.like.geometry.lmax}; lower stack.filter, or set stack.filter=null"
+            )
+
+    def __call__(self, values: Array) -> Array:
+        if self.high_pass is None:
+            return remove_dipole(self.like.with_values(values))
+        filled, geometry = self.fill(values), self.like.geometry
+        filled -= synthesise(analyse(filled, geometry, self._ell[-1]), geometry, 1 - self.high_pass(self._ell))
+        return filled
+
+    def fill(self, values: Array) -> Array:
+        """The map without monopole and dipole. Masked pixels take the nearby mean, which fades to 0 deep inside."""
+        cleaned = remove_dipole(self.like.with_values(values))
+        if self.like.good is not None:
+            _fill(cleaned, self.like.good, self._smooth(cleaned), self._coverage)
+        return cleaned
+
+    @cached_property
+    def _ell(self) -> Array:
+        return np.arange(int(self.high_pass.high if self.high_pass else min(HighPass.high, self.like.geometry.lmax)) + 1)
+
+    @cached_property
+    def _coverage(self) -> Array:
+        return self._smooth(np.asarray(self.like.good, np.float32))
+
+    def _smooth(self, values: Array) -> Array:
+        geometry, ell = self.like.geometry, self._ell
+        return synthesise(analyse(values, geometry, ell[-1]), geometry, np.exp(-0.5 * (3 * ell / ell[-1]) ** 2))
+
+
+def remove_dipole(sky: SkyMap) -> Array:
+    """The map less the monopole and dipole that fit its good pixels best; masked pixels are 0."""
+    geometry = sky.geometry
+    pixels = np.arange(0, geometry.n_pixels, (geometry.n_pixels // _DIPOLE_PIXELS) | 1)
+    if sky.good is not None:
+        pixels = pixels[sky.good[pixels]]
+    design = np.column_stack([np.ones(len(pixels)), geometry.directions(pixels)])
+    fit = np.linalg.lstsq(design, sky.values[pixels].astype(float), rcond=1e-9)[0]
+    return _subtract(sky.values, sky.good, fit, *_ring_table(geometry))
+
+
+def _ring_table(geometry: Geometry) -> tuple[Array, ...]:
+    return geometry.theta, geometry.phi0, geometry.circle, geometry.start, geometry.length
+
+
+@numba.njit(cache=True, parallel=True)
+def _subtract(
+    values: Array, good: Array | None, fit: Array, theta: Array, phi0: Array, circle: Array, start: Array, length: Array
+) -> Array:
+    result = np.empty(len(values), np.float32)
+    for ring in numba.prange(len(theta)):
+        constant = fit[0] + fit[3] * np.cos(theta[ring])
+        wave = np.sin(theta[ring]) * (fit[1] - 1j * fit[2]) * np.exp(1j * phi0[ring])
+        turn = np.exp(2j * np.pi / circle[ring])
+        for pixel in range(start[ring], start[ring] + length[ring]):
+            result[pixel] = values[pixel] - constant - wave.real if good is None or good[pixel] else 0
+            wave *= turn
+    return result
+
+
+@numba.njit(cache=True, parallel=True)
+def _fill(values: Array, good: Array, smoothed: Array, coverage: Array) -> None:
+    for pixel in numba.prange(len(values)):
+        if not good[pixel]:
+            values[pixel] = smoothed[pixel] / max(coverage[pixel], 0.1)

@@ -1,0 +1,36 @@
+"""Coarse maps of where objects are: footprints, random positions in them, and regions to resample."""
+
+import healpy as hp
+import numpy as np
+
+from ksznet.catalog import Catalog
+from ksznet.physics.constants import Array
+
+_FINE = 2**18  # an nside whose pixels (0.8″) stand for points
+
+
+def random_positions(density: Array, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Longitudes and latitudes [degrees] drawn from a RING map of relative density."""
+    nested = hp.reorder(density, r2n=True)
+    pixels = rng.permutation(np.repeat(np.arange(len(nested)), rng.multinomial(count, nested / nested.sum())))
+    children = (_FINE // hp.get_nside(density)) ** 2
+    return hp.pix2ang(_FINE, pixels * children + rng.integers(children, size=count), nest=True, lonlat=True)
+
+
+def occupancy(catalog: Catalog, per_pixel: int = 8) -> Array:
+    """The catalogue's footprint: its counts in the finest pixels that typically hold `per_pixel` objects."""
+    for nside in 2 ** np.arange(9, -1, -1):
+        pixels = hp.ang2pix(nside, catalog.ra, catalog.dec, lonlat=True)
+        if np.median(np.unique(pixels, return_counts=True)[1]) >= per_pixel:
+            break
+    return np.bincount(pixels, minlength=12 * nside**2).astype(float)
+
+
+def regions(catalog: Catalog, size: float, at_least: int) -> Array:
+    """Each object's sky region, numbered from 0: pixels about `size` radians wide, or finer if that gives too few."""
+    nside = 2 ** int(np.clip(np.round(np.log2(1 / size)), 0, 18))
+    while True:
+        labels = np.unique(hp.ang2pix(nside, catalog.ra, catalog.dec, lonlat=True), return_inverse=True)[1]
+        if labels.max() + 1 >= at_least or nside == _FINE:
+            return labels
+        nside *= 2

@@ -1,0 +1,107 @@
+"""Reducing each object's pixels to a row of numbers: an objects × bins matrix that all stacks are products with."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ksznet.physics.constants import Array
+from ksznet.sky.discs import chord, iterate_discs
+from ksznet.sky.geometry import Geometry
+
+CPU = torch.device("cpu")
+
+
+@dataclass(frozen=True)
+class Annuli:
+    """Sums over the good pixels in each object's annuli: `sums` is (maps, objects, bins), `counts` (objects, bins).
+
+    `masked` is the share of each object's whole disc that is masked or off the map.
+    """
+
+    sums: Array
+    counts: Array
+    masked: Array
+
+    @property
+    def means(self) -> Array:
+        """The mean in each annulus; NaN where it has no good pixel."""
+        return _mean(self.sums, self.counts)
+
+    def mean_between(self, inner: Array | int, outer: Array | int) -> Array:
+        """The mean from edge number `inner` to edge number `outer`, (maps, objects, pairs of edges)."""
+        inner, outer = np.broadcast_arrays(np.atleast_1d(inner), outer)
+        bins = np.arange(self.counts.shape[1])[:, None]
+        members = ((bins >= inner) & (bins < outer)).astype(float)
+        return _mean(self.sums @ members, self.counts @ members)
+
+
+def _mean(sums: Array, counts: Array) -> Array:
+    return np.divide(sums, counts, out=np.full(sums.shape, np.nan), where=counts > 0)
+
+
+def measure_annuli(
+    geometry: Geometry,
+    maps: Sequence[Array],
+    good: Array | None,
+    directions: Array,
+    scale: Array,
+    edges: Array,
+    device: torch.device = CPU,
+) -> Annuli:
+    """Sum each of `maps` between `edges` × `scale`[i] radians from direction i, which is in the geometry's frame."""
+    n_bins, radius = len(edges) - 1, edges[-1] * scale
+    sources = [torch.as_tensor(values, device=device) for values in maps]
+    usable = None if good is None else torch.as_tensor(good, device=device)
+    partial = bool((geometry.length < geometry.circle).any())
+    binning = _Binning(edges, scale, device)
+    # Slot 0 is inside the first edge, then come the bins, and the rest; masked pixels fill a second such set.
+    slots = n_bins + 2
+    totals = torch.zeros((len(maps) + 1, len(scale), 2 * slots), dtype=torch.float64, device=device)
+    for discs in iterate_discs(geometry, directions, radius, device):
+        slot, pixels = binning(discs.rows, discs.chord), discs.pixels.flatten()
+        if partial:
+            slot.add_(discs.pixels == geometry.n_pixels, alpha=slots)
+            pixels = pixels.clamp(max=geometry.n_pixels - 1)
+        if usable is not None:
+            slot.add_(~usable.index_select(0, pixels).view_as(slot) & (slot < slots), alpha=slots)
+        batch = torch.zeros((len(maps) + 1, len(slot), 2 * slots), device=device)
+        batch[0].scatter_add_(1, slot, batch.new_ones(1).expand_as(slot))
+        for total, source in zip(batch[1:], sources, strict=True):
+            total.scatter_add_(1, slot, source.index_select(0, pixels).view_as(slot))
+        totals[:, discs.rows] = batch.double()
+
+    result = totals.cpu().numpy()
+    seen, hidden = result[0, :, : slots - 1].sum(1), result[0, :, slots:-1].sum(1)
+    covered = _latitude_coverage(geometry, directions, radius)
+    masked = 1 - covered * seen / np.maximum(seen + hidden, 1)
+    return Annuli(result[1:, :, 1 : slots - 1], result[0, :, 1 : slots - 1], masked)
+
+
+class _Binning:
+    """Chord → slot. Even bins, the usual case, need no search."""
+
+    def __init__(self, edges: Array, scale: Array, device: torch.device) -> None:
+        self.n_edges = len(edges)
+        self.even = bool(edges[0] == 0 and np.allclose(np.diff(edges), edges[1]))
+        table = 2 / (edges[1] * scale[:, None]) if self.even else chord(edges * scale[:, None])
+        self.table = torch.as_tensor(table, dtype=torch.float32, device=device)
+
+    def __call__(self, rows: Tensor, chords: Tensor) -> Tensor:
+        if not self.even:
+            return torch.searchsorted(self.table[rows], chords, right=True)
+        half_angle = chords.mul_(0.5).asin_().nan_to_num_(nan=np.pi)
+        return half_angle.mul_(self.table[rows]).add_(1).clamp_(max=self.n_edges).long()
+
+
+def _latitude_coverage(geometry: Geometry, directions: Array, radius: Array) -> Array:
+    """The share of each disc between the geometry's first and last rings."""
+    theta, half = np.arccos(np.clip(directions[:, 2], -1, 1)), geometry.resolution / 2
+    north, south = geometry.theta[0] - half, geometry.theta[-1] + half
+    share = np.ones(len(theta))
+    for depth, is_edge in ((theta - north, north > 2 * half), (south - theta, south < np.pi - 2 * half)):
+        x = np.clip(depth / radius, -1, 1)
+        share -= is_edge * (np.arccos(x) - x * np.sqrt(1 - x**2)) / np.pi
+    return share

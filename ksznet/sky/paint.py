@@ -1,0 +1,85 @@
+"""Round profiles as a telescope sees them: painted onto a map, or used to weight its pixels."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import torch
+from scipy.special import j0
+from torch import Tensor
+
+from ksznet.physics.constants import ARCMIN, Array
+from ksznet.physics.gas import GasProfile
+from ksznet.sky.discs import Discs, chord, iterate_discs
+from ksznet.sky.geometry import Geometry
+from ksznet.sky.maps import SkyMap
+from ksznet.sky.measure import CPU
+
+_RADII, _MODES, _SIZES = 1024, 1500, 256
+_MODE_STEP = np.pi / 4  # in units of 1 / radius
+
+
+@dataclass(frozen=True)
+class Stamps:
+    """Each object's profile [per steradian]: row `shape[i]` of `table`, stretched to `radius[i]` radians."""
+
+    table: Array
+    shape: Array
+    radius: Array
+
+    @classmethod
+    def build(cls, transform: Callable[[Array], Array], size: Array, sky: SkyMap, extent: float) -> "Stamps":
+        """Profiles with the Fourier transform `transform`(ℓ × size), through the beam and the pixels of `sky`.
+
+        They end `extent` sizes from the centre, plus the width that the beam and the pixels add.
+        """
+        blur = (1.5 * sky.beam.fwhm_arcmin * ARCMIN if sky.beam else 0) + sky.geometry.resolution
+        sizes = np.geomspace(size.min(), size.max() * 1.001, _SIZES if np.ptp(size) else 1)
+        ell = _MODE_STEP * (np.arange(_MODES) + 0.5) / (extent * sizes + blur)[:, None]
+        q = np.append(0, np.geomspace(0.01 / extent, _MODE_STEP * _MODES / extent, 1500))
+        spectra = np.interp(ell * sizes[:, None], q, transform(q)) * sky.response(ell)
+        shape = np.rint(np.interp(np.log(size), np.log(sizes), np.arange(len(sizes)))).astype(int)
+        table = np.pad(spectra @ _hankel(), ((0, 0), (0, 1))).astype(np.float32)
+        return cls(table, shape, extent * size + blur)
+
+    @classmethod
+    def of_gas(cls, profile: GasProfile, theta500: Array, sky: SkyMap) -> "Stamps":
+        """Gas profiles, scaled so that the gas within a sphere of R500 integrates to 1 over the sky."""
+        return cls.build(profile.transform, theta500, sky, profile.extent)
+
+    def paint(self, geometry: Geometry, directions: Array, flux: Array, device: torch.device = CPU) -> Array:
+        """The map of all the profiles, each times its `flux` [µK steradian]."""
+        values = torch.zeros(geometry.n_pixels + 1, device=device)
+        for discs, profile in self._evaluate(geometry, directions, flux, device):
+            values.scatter_add_(0, discs.pixels.flatten().long(), profile.flatten())
+        return values[:-1].cpu().numpy()
+
+    def project(self, geometry: Geometry, directions: Array, maps: list[Array], device: torch.device = CPU) -> Array:
+        """Σ profile × map over each object's pixels, (maps, objects): the transpose of `paint`."""
+        sources = [torch.as_tensor(np.append(values, np.float32(0)), device=device) for values in maps]
+        sums = torch.zeros((len(maps), len(directions)), device=device)
+        for discs, profile in self._evaluate(geometry, directions, np.ones(len(directions)), device):
+            for total, source in zip(sums, sources, strict=True):
+                total[discs.rows] = (source.index_select(0, discs.pixels.flatten()).view_as(profile) * profile).sum(1)
+        return sums.double().cpu().numpy()
+
+    def _evaluate(
+        self, geometry: Geometry, directions: Array, flux: Array, device: torch.device
+    ) -> Iterator[tuple[Discs, Tensor]]:
+        table = torch.as_tensor(self.table.ravel(), device=device)
+        columns = np.stack([_RADII / chord(self.radius), flux / chord(self.radius) ** 2, self.shape * (_RADII + 1)])
+        per_object = torch.as_tensor(columns[..., None], dtype=torch.float32, device=device)
+        for discs in iterate_discs(geometry, directions, self.radius, device):
+            stretch, amplitude, offset = per_object[:, discs.rows]
+            index = discs.chord.mul_(stretch).clamp_(max=_RADII).int().add_(offset.int())
+            yield discs, table.index_select(0, index.flatten()).view_as(index).mul_(amplitude)
+
+
+@cache
+def _hankel() -> Array:
+    """The matrix from a Fourier transform to its profile, for a radius of 1."""
+    k = _MODE_STEP * (np.arange(_MODES) + 0.5)
+    matrix = (k * _MODE_STEP / (2 * np.pi))[:, None] * j0(np.outer(k, (np.arange(_RADII) + 0.5) / _RADII))
+    matrix[0] -= _MODE_STEP**2 / (48 * np.pi)  # the midpoint rule's end term, without which a pedestal remains
+    return matrix

@@ -1,0 +1,1 @@
+"""Resampling, significance and the pairwise estimator."""

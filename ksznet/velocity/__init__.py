@@ -1,0 +1,1 @@
+"""Volumes of tracers, density cubes and linear reconstruction."""

@@ -1,0 +1,79 @@
+"""Overdensity cubes around each target, with the third axis along its line of sight."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+
+from ksznet.physics.constants import Array
+from ksznet.velocity.mesh import interpolate
+from ksznet.velocity.neighbours import CellList, cell_list, runs_near
+from ksznet.velocity.volume import FLOOR, Volume
+
+_CELLS_PER_BATCH = 2**22
+
+
+@dataclass(frozen=True)
+class CubeShape:
+    """`cells`³ cells, each `cell_size` Mpc/h wide."""
+
+    cells: int = 25
+    cell_size: float = 10.0
+
+    @property
+    def side(self) -> float:
+        return self.cells * self.cell_size
+
+
+def cut_cubes(volume: Volume, shape: CubeShape = CubeShape()) -> Iterator[Array]:  # noqa: B008 (frozen)
+    """δ = n / n̄ − 1 around the volume's targets, in order, in batches of bounded size."""
+    cells = cell_list(volume.tracers, volume.weights, volume.mesh.lengths, shape.side / 10)
+    batch = max(1, _CELLS_PER_BATCH // shape.cells**3)
+    for start in range(0, len(volume), batch):
+        centres = volume.select(slice(start, start + batch)).targets
+        frames = volume.frames(centres)
+        cubes = _count(cells, centres, frames, shape.cells, shape.cell_size, volume.expected is None)
+        if volume.expected is None:
+            cubes *= np.float32(1 / (volume.density * shape.cell_size**3))
+            cubes -= 1
+        else:
+            steps = frames * (shape.cell_size / volume.mesh.cell)
+            _divide(cubes, volume.expected, centres / volume.mesh.cell, steps, shape.cell_size**3, volume.density)
+        yield cubes
+
+
+@numba.njit(cache=True, fastmath=True, parallel=True)
+def _count(cells: CellList, centres: Array, frames: Array, n: int, cell_size: float, periodic: bool) -> Array:
+    cubes = np.empty((len(centres), n, n, n), np.float32)
+    points, half = cells.points, n / 2
+    for t in numba.prange(len(centres)):
+        cube, f = cubes[t], frames[t] / cell_size
+        cube[:] = 0
+        (ax, ay, az), (bx, by, bz), (cx, cy, cz) = f[0], f[1], f[2]
+        runs = runs_near(cells, centres[t], np.abs(frames[t]).sum(0) * half * cell_size, periodic)
+        for run in range(len(runs)):
+            x0, y0, z0 = runs[run, 2], runs[run, 3], runs[run, 4]
+            for p in range(int(runs[run, 0]), int(runs[run, 1])):
+                x, y, z = points[p, 0] - x0, points[p, 1] - y0, points[p, 2] - z0
+                a, b, c = ax * x + ay * y + az * z, bx * x + by * y + bz * z, cx * x + cy * y + cz * z
+                if max(abs(a), abs(b), abs(c)) < half - 1e-9:
+                    cube[int(a + half), int(b + half), int(c + half)] += points[p, 3]
+    return cubes
+
+
+@numba.njit(cache=True, fastmath=True, parallel=True)
+def _divide(cubes: Array, expected: Array, centres: Array, steps: Array, volume: float, typical: float) -> None:
+    """Turn counts into δ, with n̄ read at each cell's centre."""
+    n = cubes.shape[1]
+    nx, ny, nz = expected.shape
+    for t in numba.prange(len(cubes)):
+        (ax, ay, az), (bx, by, bz), (cx, cy, cz) = steps[t, 0], steps[t, 1], steps[t, 2]
+        x0, y0, z0 = centres[t] - (n - 1) / 2 * steps[t].sum(0)
+        for i in range(n):
+            for j in range(n):
+                x1, y1, z1 = x0 + i * ax + j * bx, y0 + i * ay + j * by, z0 + i * az + j * bz
+                for k in range(n):
+                    x, y, z = x1 + k * cx, y1 + k * cy, z1 + k * cz
+                    density = interpolate(expected, x, y, z) if 0 <= x < nx and 0 <= y < ny and 0 <= z < nz else 0.0
+                    cubes[t, i, j, k] = cubes[t, i, j, k] / (density * volume) - 1 if density > FLOOR * typical else 0

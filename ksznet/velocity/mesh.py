@@ -1,0 +1,126 @@
+"""A periodic Cartesian mesh: cloud-in-cell deposit, interpolation and Fourier transforms."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numba
+import numpy as np
+import scipy.fft
+
+from ksznet.physics.constants import Array
+
+
+@dataclass(frozen=True)
+class Mesh:
+    """Node (i, j, k) lies at `cell` × (i, j, k). Fields are float32."""
+
+    shape: tuple[int, int, int]
+    cell: float
+
+    @classmethod
+    def cubic(cls, size: float, nodes: int) -> "Mesh":
+        return cls((nodes, nodes, nodes), size / nodes)
+
+    @property
+    def lengths(self) -> Array:
+        return np.array(self.shape) * self.cell
+
+    @property
+    def n_nodes(self) -> int:
+        return int(np.prod(self.shape))
+
+    @cached_property
+    def wavevectors(self) -> list[Array]:
+        """k_x, k_y and k_z [h/Mpc], each shaped to broadcast over a spectrum."""
+        nx, ny, nz = self.shape
+        frequencies = np.ix_(np.fft.fftfreq(nx), np.fft.fftfreq(ny), np.fft.rfftfreq(nz))
+        return [(2 * np.pi / self.cell * f).astype(np.float32) for f in frequencies]
+
+    def deposit(self, positions: Array, weights: Array | None = None) -> Array:
+        """The weight that falls on each node."""
+        field = np.zeros(self.shape, np.float32)
+        _deposit(field, positions, weights, 1 / self.cell)
+        return field
+
+    def sample(self, field: Array, positions: Array) -> Array:
+        """`field` at `positions`, interpolated linearly."""
+        return _sample(field, positions, 1 / self.cell)
+
+    def forward(self, field: Array) -> Array:
+        return scipy.fft.rfftn(field, workers=numba.get_num_threads())
+
+    def backward(self, spectrum: Array) -> Array:
+        """The inverse of `forward`. It overwrites `spectrum`."""
+        workers = numba.get_num_threads()
+        spectrum = scipy.fft.ifft2(spectrum, axes=(0, 1), workers=workers, overwrite_x=True)
+        return scipy.fft.irfft(spectrum, self.shape[2], workers=workers, overwrite_x=True)
+
+    def filter(self, spectrum: Array, kernel: Callable[[Array], Array], axis: int | None = None) -> Array:
+        """`spectrum` times `kernel`(|k|), without its mean, and differentiated along `axis` if one is given."""
+        step = np.pi / self.cell * np.sqrt(3) / 8190
+        table = kernel(np.arange(1, 8193) * step)
+        kx, ky, kz = (k.ravel() for k in self.wavevectors)
+        table = np.append(0, table).astype(np.float32)
+        return _filter(spectrum, kx, ky, kz, table, np.float32(1 / step), -1 if axis is None else axis)
+
+
+@numba.njit(inline="always", fastmath=True)
+def _corner(x: float, n: int) -> tuple[int, int, float]:
+    """The nodes below and above x, and the weight of the upper one."""
+    floor = np.floor(x)
+    low = int(floor)
+    if not 0 <= low < n:
+        low %= n
+    return low, low + 1 if low + 1 < n else 0, np.float32(x - floor)
+
+
+@numba.njit(inline="always", fastmath=True)
+def interpolate(field: Array, x: float, y: float, z: float) -> float:
+    """`field` at a position in units of cells."""
+    i, i1, u = _corner(x, field.shape[0])
+    j, j1, v = _corner(y, field.shape[1])
+    k, k1, w = _corner(z, field.shape[2])
+    a = field[i, j, k] + w * (field[i, j, k1] - field[i, j, k])
+    b = field[i, j1, k] + w * (field[i, j1, k1] - field[i, j1, k])
+    c = field[i1, j, k] + w * (field[i1, j, k1] - field[i1, j, k])
+    d = field[i1, j1, k] + w * (field[i1, j1, k1] - field[i1, j1, k])
+    low, high = a + v * (b - a), c + v * (d - c)
+    return low + u * (high - low)
+
+
+@numba.njit(cache=True, fastmath=True, parallel=True)
+def _sample(field: Array, positions: Array, scale: float) -> Array:
+    values = np.empty(len(positions), np.float32)
+    for p in numba.prange(len(positions)):
+        values[p] = interpolate(field, positions[p, 0] * scale, positions[p, 1] * scale, positions[p, 2] * scale)
+    return values
+
+
+@numba.njit(cache=True, fastmath=True)
+def _deposit(field: Array, positions: Array, weights: Array | None, scale: float) -> None:
+    for p in range(len(positions)):
+        i, i1, u = _corner(positions[p, 0] * scale, field.shape[0])
+        j, j1, v = _corner(positions[p, 1] * scale, field.shape[1])
+        k, k1, w = _corner(positions[p, 2] * scale, field.shape[2])
+        weight = np.float32(1) if weights is None else np.float32(weights[p])
+        for a, plane in ((i, weight - weight * u), (i1, weight * u)):
+            for b, line in ((j, plane - plane * v), (j1, plane * v)):
+                field[a, b, k] += line - line * w
+                field[a, b, k1] += line * w
+
+
+@numba.njit(cache=True, fastmath=True, parallel=True)
+def _filter(spectrum: Array, kx: Array, ky: Array, kz: Array, table: Array, scale: float, axis: int) -> Array:
+    filtered = np.empty_like(spectrum)
+    for i in numba.prange(len(kx)):
+        for j in range(len(ky)):
+            for k in range(len(kz)):
+                x = np.sqrt(kx[i] ** 2 + ky[j] ** 2 + kz[k] ** 2) * scale
+                node = int(x)
+                gain = table[node] + np.float32(x - node) * (table[node + 1] - table[node])
+                value = spectrum[i, j, k] * gain
+                if axis >= 0:
+                    value *= np.complex64(1j) * (kx[i] if axis == 0 else ky[j] if axis == 1 else kz[k])
+                filtered[i, j, k] = value
+    return filtered

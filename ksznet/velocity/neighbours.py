@@ -1,0 +1,54 @@
+"""A cell list: the points near any position, without a tree."""
+
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from ksznet.physics.constants import Array
+
+
+class CellList(NamedTuple):
+    """Points sorted into a periodic grid of cells. Cell c holds rows `starts[c]` to `starts[c + 1]` of `points`."""
+
+    points: Array  # x, y, z, then any values that travel with each point
+    starts: Array
+    shape: Array
+    width: Array
+
+
+def cell_list(positions: Array, values: Array, lengths: Array, width: float) -> CellList:
+    """Sort `positions` and their `values` into cells at least `width` wide that fill `lengths`."""
+    shape = np.maximum(lengths // width, 1).astype(np.int64)
+    positions = positions % lengths
+    indices = np.minimum((positions * (shape / lengths)).astype(np.int64), shape - 1)
+    cells = np.ravel_multi_index(tuple(indices.T), tuple(shape))
+    starts = np.append(0, np.cumsum(np.bincount(cells, minlength=shape.prod())))
+    points = np.column_stack([positions, values]).astype(np.float32)[np.argsort(cells, kind="stable")]
+    return CellList(points, starts, shape, lengths / shape)
+
+
+@numba.njit(cache=True, fastmath=True)
+def runs_near(cells: CellList, centre: Array, reach: Array, periodic: bool) -> Array:
+    """Runs of points that cover `centre` ± `reach`, as rows (first, stop, centre as those points see it)."""
+    low = np.floor((centre - reach) / cells.width).astype(np.int64)
+    stop = np.floor((centre + reach) / cells.width).astype(np.int64) + 1
+    if not periodic:
+        low, stop = np.maximum(low, 0), np.minimum(stop, cells.shape)
+    nx, ny, nz = cells.shape
+    count = np.maximum(stop - low, 0)
+    runs = np.empty((count[0] * count[1] * (count[2] // nz + 2), 5))
+    n = 0
+    for i in range(low[0], stop[0]):
+        for j in range(low[1], stop[1]):
+            k = low[2]
+            while k < stop[2]:
+                length = min(stop[2] - k, nz - k % nz)
+                first = (i % nx * ny + j % ny) * nz + k % nz
+                runs[n, 0], runs[n, 1] = cells.starts[first], cells.starts[first + length]
+                runs[n, 2] = centre[0] - (i - i % nx) * cells.width[0]
+                runs[n, 3] = centre[1] - (j - j % ny) * cells.width[1]
+                runs[n, 4] = centre[2] - (k - k % nz) * cells.width[2]
+                k += length
+                n += 1
+    return runs[:n]

@@ -1,0 +1,1 @@
+"""One module a command: config in, files out. No other code sees the config."""
