@@ -1,1 +1,46 @@
+"""Measure the kinetic Sunyaev-Zel'dovich effect of galaxy clusters.
 
+Names load on first use, so importing the package is instant and brings in neither torch nor LightGBM.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_EXPORTS = {
+    "errors": ["InputError"],
+    "catalog": ["Box", "Catalog", "Cuts", "Points"],
+    "physics.cosmology": ["Cosmology"],
+    "physics.gas": ["BetaProfile", "GnfwProfile"],
+    "stats.significance": ["significance"],
+    "stats.scores": ["scores"],
+    "sky.geometry": ["equatorial_band", "healpix"],
+    "sky.maps": ["Beam", "SkyMap"],
+    "sky.filters": ["HighPass"],
+    "sky.cutouts": ["cutouts"],
+    "velocity.selection": ["Selection"],
+    "velocity.volume": ["box_volume", "survey_volume"],
+    "velocity.cubes": ["CubeShape", "cut_cubes"],
+    "velocity.linear": ["linear_velocities"],
+    "io.catalogs": ["read_catalog", "write_catalog"],
+    "io.maps": ["MapFile", "read_beam", "read_map", "read_mask"],
+    "mocks.box": ["BoxRecipe", "observe_box", "simulate_halos"],
+    "mocks.lightcone": ["cap", "observe_survey"],
+    "mocks.sky": ["ClusterGas", "cmb_map", "white_noise"],
+    "models.registry": ["load_model"],
+    "analysis.probes": ["Apertures", "Profile"],
+    "analysis.stack": ["Stack", "StackSettings"],
+    "analysis.gasfit": ["GasModel"],
+    "workflows.launch": ["run"],
+}
+_MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = sorted(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'ksznet' has no attribute '{name}'")
+    return getattr(import_module(f"ksznet.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -74,7 +74,7 @@ class Stack:
         device: torch.device = CPU,
     ) -> "Stack":
         """Filter `sky` and measure it around each object. `depth` is an inverse-variance map on the same pixels."""
-        _check_velocities(catalog)
+        cls.check_velocities(catalog)
         map_filter = MapFilter(sky, settings.high_pass)
         filtered = map_filter(sky.values)
         maps = [filtered, *([np.square(filtered)] if settings.weights == "paper" else []), *([] if depth is None else [depth])]
@@ -96,6 +96,16 @@ class Stack:
             predictors = [settings.probe.scale(catalog), *([] if depth is None else [disc_means[-1]])]
             weights = weights / _smooth_variance(temperatures, predictors)
         return cls(catalog, settings, map_filter, filtered, temperatures, weights / weights.mean(), device)
+
+    @staticmethod
+    def check_velocities(catalog: Catalog) -> None:
+        if catalog.provenance.source == "map":
+            raise InputError(
+                "these velocities were derived from a CMB map, so stacking on them would turn noise into a detection; "
+                "predict them from galaxies, or use ksznet pairwise"
+            )
+        if np.ptp(catalog.require("v_los")) == 0:
+            raise InputError("every object has the same v_los, so there is nothing to stack; check catalog.columns.v_los")
 
     @property
     def sky(self) -> SkyMap:
@@ -121,23 +131,31 @@ class Stack:
             )
         return labels
 
-    def select(self, rows: Array) -> "Stack":
+    def select(self, rows: Array | slice) -> "Stack":
         """The stack of some of the objects."""
         return replace(
             self, catalog=self.catalog.select(rows), temperatures=self.temperatures[rows], weights=self.weights[rows]
         )
 
-    def measure(self, values: Array) -> Array:
-        """Another sky on the same pixels, filtered and measured like the data: (objects, bins)."""
-        return self.settings.probe.measure(self.sky, [self.filter(values)], self.catalog, self.device).values[0]
+    def measure(self, filtered: Array) -> Array:
+        """Another sky, which has been through `filter`, measured like the data: (objects, bins)."""
+        return self.settings.probe.measure(self.sky, [filtered], self.catalog, self.device).values[0]
 
     def profile(self, rng: np.random.Generator, temperatures: Array | None = None) -> StackedProfile:
         """The stacked profile of the data, or of other `temperatures`, with its bootstrap covariance."""
         temperatures = self.temperatures if temperatures is None else temperatures
-        n_samples = effective_samples(self.regions)
-        resamples = self.stacker.bootstrap(temperatures, self.regions, self.settings.bootstraps, rng)
-        covariance = np.atleast_2d(np.cov(resamples, rowvar=False)) * n_samples / (n_samples - 1)
-        return StackedProfile(self.stacker(temperatures), covariance, min(n_samples, self.settings.bootstraps))
+        return resampled(self.stacker, temperatures, self.regions, self.settings.bootstraps, rng)
+
+    def mean_profile(self, rng: np.random.Generator) -> StackedProfile:
+        """The plain weighted mean, with no velocities: what all objects share, above all their thermal SZ."""
+        stacker = Stacker(np.ones(len(self.catalog)), self.stacker.weights, self.device, centred=False)
+        return resampled(stacker, self.temperatures, self.regions, self.settings.bootstraps, rng)
+
+    def velocity_normalisation(self, r_v: float) -> Array:
+        """The factor from Eq. 1 to ThumbStack's −(v_rms / r_v) Σ w v T / Σ w v², which is positive for gas."""
+        velocities, weights = self.catalog.require("v_los"), self.stacker.weights
+        offsets = velocities - velocities.mean()
+        return -offsets.std() / r_v * (np.abs(offsets) @ weights) / (offsets**2 @ weights)
 
     def image(self, size: int = 21) -> Array:
         """The stack in two dimensions, out to the last bin's edge: rows run north and columns east."""
@@ -155,14 +173,11 @@ class Stack:
         return (sums[0] / sums[1]).cpu().numpy()
 
 
-def _check_velocities(catalog: Catalog) -> None:
-    if catalog.provenance.source == "map":
-        raise InputError(
-            "these velocities were derived from a CMB map, so stacking on them would turn noise into a detection; "
-            "predict them from galaxies, or use ksznet pairwise"
-        )
-    if np.ptp(catalog.require("v_los")) == 0:
-        raise InputError("every object has the same v_los, so there is nothing to stack; check catalog.columns.v_los")
+def resampled(stacker: Stacker, values: Array, labels: Array, count: int, rng: np.random.Generator) -> StackedProfile:
+    """The stack of `values`, with the covariance of `count` resamples of the regions in `labels`."""
+    n_samples = effective_samples(labels)
+    covariance = np.atleast_2d(np.cov(stacker.bootstrap(values, labels, count, rng), rowvar=False))
+    return StackedProfile(stacker(values), covariance * n_samples / (n_samples - 1), min(n_samples, count))
 
 
 def _smooth_variance(temperatures: Array, predictors: list[Array]) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ksznet.catalog import Cuts, Points
 from ksznet.errors import InputError, blaming
-from ksznet.io.catalogs import MAX_SPEED, check_masses, is_marker, write_table
+from ksznet.io.catalogs import MAX_SPEED, check_masses, first_occurrence, is_marker, write_table
 from ksznet.io.tables import Layout, Table
 from ksznet.physics.constants import Array
 
@@ -43,14 +43,6 @@ def write_points(path: Path, points: Points, more: Mapping[str, Array], cards: M
     if points.mass is not None:
         columns["mass"], units["mass"] = points.mass, "Msun/h"
     write_table(path, columns, units, cards)
-
-
-def first_occurrence(rows: Array) -> Array:
-    """True for each row of a matrix that no earlier row equals."""
-    order = np.lexsort(rows.T)
-    first = np.ones(len(rows), bool)
-    first[order[1:]] = (rows[order[1:]] != rows[order[:-1]]).any(1)
-    return first
 
 
 def _check_extent(positions: Array, size: float, option: str) -> None:

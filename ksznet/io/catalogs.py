@@ -12,7 +12,7 @@ from ksznet.catalog import Catalog, Cuts, Provenance
 from ksznet.errors import InputError, blaming
 from ksznet.io.files import FORMAT_VERSION, atomic
 from ksznet.io.names import key
-from ksznet.io.tables import Layout, Table, read_table
+from ksznet.io.tables import Layout, Table, file_kind, read_table
 from ksznet.io.units import TARGETS
 from ksznet.physics.constants import Array
 from ksznet.physics.cosmology import MAX_REDSHIFT, Cosmology
@@ -65,6 +65,9 @@ def read_catalog(
         keep = np.ones(len(table), bool)
         for reason, passes in _tests(table, columns, layout, recipe, needs).items():
             keep[keep] = cuts.record(Path(path).name, reason, passes[keep])
+        if not tracers:
+            places = np.column_stack([columns[name][keep] for name in ("ra", "dec", "z")])
+            keep[keep] = cuts.record(Path(path).name, "duplicate", first_occurrence(places))
         stated = {name: table.header[card] for name, card in _PROVENANCE_CARDS.items() if card in table.header}
         extra = {} if tracers else _other_columns(table, layout)
         catalog = Catalog(cosmology=cosmology, provenance=Provenance(**stated), extra=extra, **columns)
@@ -73,7 +76,7 @@ def read_catalog(
 
 def stored_cosmology(path: str | Path) -> dict[str, float]:
     """The cosmological parameters that a catalogue written by ksznet carries."""
-    header = read_table(path).header
+    header = read_table(path).header if file_kind(Path(path)) == "fits" else {}
     return {name: header[card] for name, card in _COSMOLOGY_CARDS.items() if "KSZFMT" in header and card in header}
 
 
@@ -167,6 +170,14 @@ def _tests(
         values = columns[name]
         tests[f"no {name}"] = np.isfinite(values) & (~is_marker(values) if name.startswith("v_") else values > 0)
     return tests
+
+
+def first_occurrence(rows: Array) -> Array:
+    """True for each row of a matrix that no earlier row equals."""
+    order = np.lexsort(rows.T)
+    first = np.ones(len(rows), bool)
+    first[order[1:]] = (rows[order[1:]] != rows[order[:-1]]).any(1)
+    return first
 
 
 def is_marker(velocity: Array) -> Array:

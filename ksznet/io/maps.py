@@ -32,7 +32,7 @@ class MapFile:
     frame: Frame | None = None
     ordering: str | None = None
     unit: str | None = None
-    option: str = "map"
+    option: str = "map."
 
     def read(self, default_frame: Frame | None = None) -> tuple[Geometry, Array, Mapping[str, Any]]:
         """The geometry, the float32 values with NaN where one is missing, and the header with the unit as BUNIT."""
@@ -83,6 +83,8 @@ class MapFile:
     def _choose(self, names: list[str]) -> str:
         if isinstance(self.field, str):
             chosen = [name for name in names if name.lower() == self.field.lower()]
+        elif self.field is None and len(names) > 1 and "mask" in self.option and not names[0].startswith(("I_", "T")):
+            raise InputError(f"it holds several masks ({', '.join(names)}); choose one with {self.option}field=")
         else:
             chosen = names[self.field or 0 :]
         if not chosen:
@@ -92,9 +94,9 @@ class MapFile:
     def _settle(self, name: str, stated: Any, given: Any, choices: str) -> Any:
         """What the header states or the user gives. They may not disagree, and nothing is guessed."""
         if stated and given and stated != given:
-            raise InputError(f"its header says {stated}, but {self.option}.{name}={given}; set {self.option}.{name}=null")
+            raise InputError(f"its header says {stated}, but {self.option}{name}={given}; set {self.option}{name}=null")
         if not (stated or given):
-            raise InputError(f"its header states no {name}; give {self.option}.{name}={choices}")
+            raise InputError(f"its header states no {name}; give {self.option}{name}={choices}")
         return stated or given
 
 
@@ -116,7 +118,7 @@ def read_map(file: MapFile, beam: Beam | None = None) -> SkyMap:
         if faint or spread > _PLAUSIBLE_UK[1]:
             raise InputError(
                 f"read in {unit}, its pixels scatter by {spread:.2g} µK, which no microwave sky does; "
-                f"correct the unit in the header or in {file.option}.unit"
+                f"correct the unit in the header or in {file.option}unit"
             )
     if beam is None and header.get("BEAMFWHM") is not None:
         beam = Beam(float(header["BEAMFWHM"]))
@@ -128,13 +130,25 @@ def read_map(file: MapFile, beam: Beam | None = None) -> SkyMap:
 
 def read_mask(file: MapFile, geometry: Geometry) -> Array:
     """The pixels of `geometry` that a mask keeps (value above ½), whatever its own nside, frame or ordering."""
-    own, values, _ = file.read(default_frame=geometry.frame)
-    if np.nanmin(values) < -0.01 or np.nanmax(values) > 1.01:
-        raise InputError(f"{file.path}: a mask holds values from 0 (drop) to 1 (keep), and this file does not")
+    own, values = _read_fractions(file, geometry.frame)
     if own.nside and geometry.nside and own.nside > geometry.nside and hp.isnsideok([own.nside, geometry.nside], nest=True).all():
         values = to_ring(to_nested(values).reshape(geometry.n_pixels, -1).min(1))  # no hole may vanish
         own = healpix(geometry.nside, own.frame)
     return resample(values > 0.5, own, geometry)
+
+
+def read_completeness(file: MapFile, default_frame: Frame | None = None) -> Array:
+    """A survey's completeness as an equatorial RING map."""
+    own, values = _read_fractions(file, default_frame)
+    return resample(values, own, healpix(min(own.nside or 512, 512))).astype(float)
+
+
+def _read_fractions(file: MapFile, default_frame: Frame | None) -> tuple[Geometry, Array]:
+    geometry, values, _ = file.read(default_frame)
+    np.nan_to_num(values, copy=False)
+    if values.min() < -0.01 or not 0 < values.max() < 1.5:
+        raise InputError(f"{file.path}: a mask holds values from 0 (drop) to 1 (keep), and this file does not")
+    return geometry, values
 
 
 def read_beam(path: str | Path) -> Beam:

@@ -36,7 +36,7 @@ class Shard:
     path: Path
 
     def __post_init__(self) -> None:
-        with reading(self.path, "shard"), h5py.File(self.path) as file:
+        with reading(self.path, "shard"), h5py.File(self.path, locking=False) as file:
             check_version(file.attrs["format_version"])
             self.n_objects = min(len(dataset) for dataset in file.values())
 

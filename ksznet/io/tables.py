@@ -23,11 +23,15 @@ _PINOCCHIO = ["id", "mass", "x0", "y0", "z0", "x", "y", "z", "vx", "vy", "vz"]
 
 @dataclass(frozen=True)
 class Layout:
-    """What a user says about a table: which `columns` hold what, and in which `units`. `option` prefixes remedies."""
+    """What a user says about a table: which `columns` hold what, and in which `units`. 
+
+    `option` is the config section that remedies name. A column in `optional` may be absent even though it is named.
+    """
 
     option: str = "catalog"
     columns: Mapping[str, str | None] = field(default_factory=dict)
     units: Mapping[str, str | None] = field(default_factory=dict)
+    optional: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ class Table:
                 raise InputError(f"columns {twins} could each be {name}; pick one with {layout.option}.columns.{name}=")
             if spelling in keys:
                 return keys.index(spelling)
-        if chosen:
+        if chosen and name not in layout.optional:
             raise self.missing(name, layout)
         return None
 

@@ -91,11 +91,11 @@ class PointSources:
         good = np.ones(geometry.n_pixels + 1, bool)
         radius = np.full(len(self.flux), radius_arcmin * ARCMIN)
         for discs in iterate_discs(geometry, rotate(self.directions, "equatorial", geometry.frame), radius, CPU):
-            good[discs.pixels[discs.chord < float(chord(radius[0]))].numpy()] = False
+            good[discs.pixels[discs.chord < float(chord(np.array(radius_arcmin * ARCMIN)))].numpy()] = False
         return good[:-1]
 
 
 def galactic_mask(geometry: Geometry, cut_deg: float) -> Array:
     """True farther than `cut_deg` from the Galactic plane."""
     rings = geometry if geometry.frame == "galactic" else healpix(512, "galactic")
-    return resample(np.repeat(np.abs(90 - np.degrees(rings.theta)) > cut_deg, rings.length), rings, geometry)
+    return resample(np.repeat(np.abs(90 - np.degrees(rings.theta)) >= cut_deg, rings.length), rings, geometry)

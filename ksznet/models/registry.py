@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ksznet.errors import InputError
 from ksznet.io.checkpoints import load_checkpoint
 from ksznet.io.files import reading
-from ksznet.io.resources import bundled
+from ksznet.io.resources import checkpoint_path
 from ksznet.models.base import VelocityModel
 
 if TYPE_CHECKING:
@@ -23,12 +23,6 @@ def model_class(name: str) -> Any:
         raise InputError(f"there is no model '{name}', only {', '.join(_MODELS)}; a newer ksznet may know it")
     module, _, attribute = _MODELS[name].rpartition(".")
     return getattr(import_module(f"ksznet.models.{module}"), attribute)
-
-
-def checkpoint_path(name: str | Path) -> Path:
-    """The file of that name, or else the reference checkpoint of that name."""
-    path, reference = Path(name).expanduser(), bundled("checkpoints") / f"{name}.ckpt"
-    return reference if not path.is_file() and reference.is_file() else path
 
 
 def load_model(checkpoint: str | Path, hardware: "Hardware | None" = None) -> VelocityModel:

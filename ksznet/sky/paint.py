@@ -55,13 +55,12 @@ class Stamps:
             values.scatter_add_(0, discs.pixels.flatten().long(), profile.flatten())
         return values[:-1].cpu().numpy()
 
-    def project(self, geometry: Geometry, directions: Array, maps: list[Array], device: torch.device = CPU) -> Array:
-        """Σ profile × map over each object's pixels, (maps, objects): the transpose of `paint`."""
-        sources = [torch.as_tensor(np.append(values, np.float32(0)), device=device) for values in maps]
-        sums = torch.zeros((len(maps), len(directions)), device=device)
+    def project(self, geometry: Geometry, directions: Array, values: Array, device: torch.device = CPU) -> Array:
+        """Σ profile × map over each object's pixels: the transpose of `paint`."""
+        source = torch.as_tensor(np.append(values, np.float32(0)), device=device)
+        sums = torch.zeros(len(directions), device=device)
         for discs, profile in self._evaluate(geometry, directions, np.ones(len(directions)), device):
-            for total, source in zip(sums, sources, strict=True):
-                total[discs.rows] = (source.index_select(0, discs.pixels.flatten()).view_as(profile) * profile).sum(1)
+            sums[discs.rows] = profile.mul_(source.index_select(0, discs.pixels.flatten()).view_as(profile)).sum(1)
         return sums.double().cpu().numpy()
 
     def _evaluate(

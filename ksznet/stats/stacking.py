@@ -18,12 +18,13 @@ class Stacker:
     """T(R) = Σ wᵢ uᵢ Tᵢ(R) / Σ wᵢ |uᵢ|, where u is the velocity less its weighted mean (Tanimura et al. 2022, Eq. 1).
 
     `weights` is (objects, bins), and 0 where a bin was not measured. Taking the mean out of the velocities cancels
-    whatever all objects share, such as thermal SZ and dust.
+    whatever all objects share, such as thermal SZ and dust. That is skipped if not `centred`.
     """
 
     velocities: Array
     weights: Array
     device: torch.device
+    centred: bool = True
 
     def __call__(self, temperatures: Array) -> Array:
         """The stacked profile of an (objects, bins) matrix."""
@@ -65,7 +66,7 @@ class Stacker:
 
     def _centred(self, values: Array) -> Array:
         values = np.where(self.weights > 0, values, 0)
-        return values - (self.weights * values).sum(0) / self.weights.sum(0)
+        return values - self.centred * (self.weights * values).sum(0) / self.weights.sum(0)
 
     def _tensor(self, values: Array) -> Tensor:
         return torch.as_tensor(values, device=self.device)

@@ -31,11 +31,7 @@ class Selection:
     @classmethod
     def from_randoms(cls, galaxies: Catalog, randoms: Catalog) -> "Selection":
         """Take the footprint and n(z) from a random catalogue."""
-        completeness = _count_map(randoms)
-        outside = np.mean(_lookup(completeness, galaxies.directions) == 0)
-        if outside > 0.05:
-            raise InputError(f"{outside:.0%} of the galaxies lie outside the randoms' footprint; give their own randoms")
-        return cls._build(galaxies, completeness, randoms)
+        return cls._build(galaxies, _count_map(randoms), randoms)
 
     @classmethod
     def from_mask(cls, galaxies: Catalog, completeness: Array) -> "Selection":
@@ -50,6 +46,10 @@ class Selection:
 
     @classmethod
     def _build(cls, galaxies: Catalog, completeness: Array, radial: Catalog) -> "Selection":
+        if (outside := np.mean(_lookup(completeness, galaxies.directions) == 0)) > 0.05:
+            raise InputError(f"{outside:.0%} of the galaxies lie outside this footprint; is it theirs, and in their frame?")
+        if len(radial) > len(galaxies):  # randoms may reach past the galaxies' cuts in redshift
+            radial = radial.select((radial.z >= galaxies.z.min()) & (radial.z <= galaxies.z.max()))
         distance = galaxies.cosmology.distance(radial.z)
         shells = max(1, int(np.ptp(distance) / _SHELL))
         counts, edges = np.histogram(distance, shells, weights=radial.weights)

@@ -1,10 +1,22 @@
 """Where networks run, and in which precision."""
 
+import ctypes
+import platform
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from lightning_fabric.plugins.environments import SLURMEnvironment, TorchElasticEnvironment
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from returning each step's activations to the system: faulting them back in halves a CPU's speed."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 2**25)
+        mallopt(_M_TRIM_THRESHOLD, 2**29)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from torchmetrics import Metric
 
 from ksznet.catalog import Provenance
 from ksznet.models.base import Domain
+from ksznet.models.nn.hardware import keep_freed_memory
 from ksznet.physics.constants import Array
 from ksznet.stats.scores import scores_from_moments
 from ksznet.velocity.volume import Volume
@@ -81,6 +82,9 @@ class VelocityNetwork(LightningModule):
         if self.correlation.isnan():  # stopped before its first validation
             return Provenance("galaxies", self.name)
         return Provenance("galaxies", self.name, "posterior", float(self.correlation))
+
+    def on_fit_start(self) -> None:
+        keep_freed_memory()
 
     def training_step(self, batch: Batch, index: int) -> Tensor:
         loss = self.loss(*self(batch), batch["v_los"])

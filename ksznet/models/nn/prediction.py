@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from ksznet.catalog import Provenance
 from ksznet.models.base import Domain, Prediction
-from ksznet.models.nn.hardware import Hardware
+from ksznet.models.nn.hardware import Hardware, keep_freed_memory
 from ksznet.models.nn.module import VelocityNetwork
 from ksznet.physics.constants import Array
 from ksznet.velocity.volume import Volume
@@ -42,6 +42,7 @@ def _predict(fabric: Fabric, network: VelocityNetwork, volume: Volume) -> Array:
     """Rows of velocities and, if the network gives them, errors. Each rank takes one share of the targets."""
     share = volume.select(np.array_split(np.arange(len(volume)), fabric.world_size)[fabric.global_rank])
     network = fabric.to_device(network).eval()
+    keep_freed_memory()
     outputs = []
     hidden = None if fabric.is_global_zero else True
     with torch.inference_mode(), tqdm(total=len(share), desc="Predicting", unit=" targets", leave=False, disable=hidden) as bar:

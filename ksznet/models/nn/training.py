@@ -1,5 +1,6 @@
 """Fitting a network with Lightning: early stopping, best and last checkpoints, and resuming."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +42,7 @@ def fit(
             EarlyStopping(_MONITOR, patience=patience),
             ModelCheckpoint(filename="best", monitor=_MONITOR, **shared),
             ModelCheckpoint(filename="last", save_on_exception=True, **shared),
-            TQDMProgressBar(refresh_rate=50),
+            TQDMProgressBar(refresh_rate=20 if sys.stdout.isatty() else 1000),
         ],
         use_distributed_sampler=False, num_sanity_val_steps=0, enable_model_summary=False, default_root_dir=folder,
     )  # fmt: skip

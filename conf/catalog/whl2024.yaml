@@ -1,0 +1,10 @@
+# Wen & Han (2024), VizieR J/ApJS/272/39. catalog.flags.f_zCl=null keeps the photometric redshifts.
+defaults:
+  - generic
+
+columns: {z: zCl}
+units: {m500: 1e14 Msun}
+h: 0.7
+flags: {f_zCl: 0}
+z_range: [0.25, 0.55]
+min_mass: 3.16e+13

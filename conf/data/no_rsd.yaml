@@ -1,0 +1,4 @@
+defaults:
+  - rsd
+
+redshift_space: false

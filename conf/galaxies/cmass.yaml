@@ -1,0 +1,4 @@
+defaults:
+  - boss
+
+z_range: [0.43, 0.7]

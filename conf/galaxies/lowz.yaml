@@ -1,0 +1,4 @@
+defaults:
+  - boss
+
+z_range: [0.15, 0.43]

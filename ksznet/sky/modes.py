@@ -1,0 +1,127 @@
+"""Measuring and filtering a map's power by multipole, on the sphere (HEALPix) or in flat strips (CAR)."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import healpy as hp
+import numba
+import numpy as np
+import scipy.fft
+
+from ksznet.physics.constants import ARCMIN, Array
+from ksznet.sky.geometry import Geometry
+from ksznet.sky.harmonics import analyse, scale, synthesise
+
+_STRIP, _MARGIN = 360 * ARCMIN, 20 * ARCMIN
+
+
+@dataclass(frozen=True)
+class Modes(ABC):
+    """A transform of maps on `geometry`. Gains and spectra are arrays over ℓ = 0 … `lmax`."""
+
+    geometry: Geometry
+    lmax: int
+
+    @staticmethod
+    def of(geometry: Geometry, lmax: int) -> "Modes":
+        return (_Sphere if geometry.nside else _Strips)(geometry, min(lmax, geometry.lmax))
+
+    @property
+    def ell(self) -> Array:
+        return np.arange(self.lmax + 1)
+
+    def filter(self, values: Array, gain: Array) -> Array:
+        return self.backward([self.forward(values)], [gain])
+
+    def spectrum(self, a: Array, b: Array) -> Array:
+        """The cross-spectrum C_ℓ of two maps' coefficients, averaged in bands and interpolated."""
+        total, count = self._power(a, b)
+        edges = np.unique(np.geomspace(0.02 * self.lmax + 1, self.lmax, 70).astype(int))[:-1]
+        total, count, centre = (np.add.reduceat(x, np.append(0, edges)) for x in (total, count, count * self.ell))
+        used = count > 0
+        return np.interp(self.ell, centre[used] / count[used], total[used] / count[used])
+
+    @abstractmethod
+    def forward(self, values: Array) -> Array: ...
+
+    @abstractmethod
+    def backward(self, coefficients: list[Array], gains: list[Array]) -> Array:
+        """The map of Σ gain × coefficients."""
+
+    @abstractmethod
+    def _power(self, a: Array, b: Array) -> tuple[Array, Array]:
+        """The summed power and the number of modes at each ℓ."""
+
+
+class _Sphere(Modes):
+    def forward(self, values: Array) -> Array:
+        return analyse(values, self.geometry, self.lmax)
+
+    def backward(self, coefficients: list[Array], gains: list[Array]) -> Array:
+        return synthesise(np.sum(list(map(scale, coefficients, gains)), axis=0), self.geometry)
+
+    def _power(self, a: Array, b: Array) -> tuple[Array, Array]:
+        count = 2.0 * self.ell + 1
+        return hp.alm2cl(a.astype(complex), b.astype(complex)) * count, count
+
+
+class _Strips(Modes):
+    """Overlapping strips of declination, each flat at its own scale. Cosine transforms mirror the edges."""
+
+    def forward(self, values: Array) -> Array:
+        image = values.reshape(len(self.geometry.theta), -1)
+        strips = list(self._strips())
+        coefficients = np.empty((strips[-1][2].stop, image.shape[1]), np.float32)
+        for rows, _, stored, _ in strips:
+            coefficients[stored] = scipy.fft.dctn(image[rows], norm="ortho", workers=numba.get_num_threads())
+        return coefficients
+
+    def backward(self, coefficients: list[Array], gains: list[Array]) -> Array:
+        image = np.empty((len(self.geometry.theta), self.geometry.length[0]), np.float32)
+        for rows, kept, stored, steps in self._strips():
+            total = np.zeros_like(coefficients[0][stored])
+            for source, gain in zip(coefficients, gains, strict=True):
+                _add_scaled(total, source[stored], gain.astype(np.float32), *steps)
+            strip = scipy.fft.idctn(total, norm="ortho", overwrite_x=True, workers=numba.get_num_threads())
+            image[kept] = strip[kept.start - rows.start : kept.stop - rows.start]
+        return image.ravel()
+
+    def _power(self, a: Array, b: Array) -> tuple[Array, Array]:
+        sums = np.zeros((2, self.lmax + 1))
+        for rows, _, stored, steps in self._strips():
+            _add_power(sums, a[stored], b[stored], self.geometry.area[rows].mean(), *steps)
+        return sums[0], sums[1]
+
+    def _strips(self) -> Iterator[tuple[slice, slice, slice, tuple[float, float]]]:
+        """Each strip's rows, the rows that it is kept for, its place among the coefficients, and its steps in ℓ."""
+        theta, pixel = self.geometry.theta, 2 * np.pi / self.geometry.circle[0]
+        margin, stored = int(np.ceil(_MARGIN / pixel)), 0
+        for kept in np.array_split(np.arange(len(theta)), max(1, round(len(theta) * pixel / _STRIP))):
+            height = min(scipy.fft.next_fast_len(len(kept) + 2 * margin, real=True), len(theta))
+            first = int(np.clip(kept[0] - margin, 0, len(theta) - height))
+            width = self.geometry.length[0] * pixel * np.sin(theta[kept]).mean()
+            steps = (np.pi / (height * pixel), np.pi / width)
+            yield slice(first, first + height), slice(kept[0], kept[-1] + 1), slice(stored, stored + height), steps
+            stored += height
+
+
+@numba.njit(cache=True, fastmath=True, parallel=True)
+def _add_scaled(total: Array, source: Array, gain: Array, step_y: float, step_x: float) -> None:
+    for i in numba.prange(total.shape[0]):
+        for j in range(total.shape[1]):
+            ell = int(np.sqrt((i * step_y) ** 2 + (j * step_x) ** 2) + 0.5)
+            if ell >= len(gain):
+                break
+            total[i, j] += source[i, j] * gain[ell]
+
+
+@numba.njit(cache=True, fastmath=True)
+def _add_power(sums: Array, a: Array, b: Array, area: float, step_y: float, step_x: float) -> None:
+    for i in range(1, a.shape[0]):  # the first row and column hold what the mirrored edges leak
+        for j in range(1, a.shape[1]):
+            ell = int(np.sqrt((i * step_y) ** 2 + (j * step_x) ** 2) + 0.5)
+            if ell >= sums.shape[1]:
+                break
+            sums[0, ell] += a[i, j] * b[i, j] * area
+            sums[1, ell] += 1

@@ -1,0 +1,101 @@
+"""The volumes that `data=` stands for: a user's box split by region, or mocks split by seed."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ksznet.catalog import Catalog, Points
+from ksznet.errors import InputError, blaming
+from ksznet.velocity.split import fingerprint, split_box
+from ksznet.velocity.volume import FLOOR, Volume, box_volume
+from ksznet.workflows import inputs
+from ksznet.workflows.config import plain
+from ksznet.workflows.mock import Mock
+from ksznet.workflows.session import Run
+
+
+@dataclass(frozen=True)
+class Targets:
+    """What a model sees (`context`), and the same objects as they are written out, row for row."""
+
+    context: Any
+    objects: Catalog | Points
+
+    def select(self, rows: Any) -> "Targets":
+        return Targets(self.context.select(rows), self.objects.select(rows))
+
+
+@dataclass(frozen=True)
+class Part:
+    """Targets that are built only if their shard is not cached. `key` holds all that they depend on."""
+
+    key: Any
+    load: Callable[[], Targets]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    train: list[Part]
+    validation: list[Part]
+    test: Part
+    split: dict[str, Any] | None = None
+
+
+def training_set(run: Run, buffer: float) -> Dataset:
+    """`buffer` [Mpc/h] is the model's default for the gap between the parts of a user's box."""
+    data = run.cfg.data
+    if data.path is None:
+        train = [mock_part(run, f"train {box}", view) for box in range(data.boxes) for view in range(data.views)]
+        return Dataset(train, [mock_part(run, "validation")], mock_part(run, "test"))
+
+    whole = user_box(run)
+    if whole.context.v_true is None:
+        raise InputError(f"{data.clusters or data.path}: training needs true velocities; name them with data.columns.vz=")
+    buffer = buffer if data.buffer is None else data.buffer
+    positions = whole.context.targets
+    with blaming(data.path):
+        rows = split_box(positions, whole.context.mesh.lengths[0], buffer)
+    key = [plain(data), buffer, asdict(run.cosmology), run.folder.identity["inputs"], run.cfg.seed]
+    train, validation, test = (Part([key, name], partial(whole.select, rows[name])) for name in rows)
+    sizes = {f"n_{name}": len(part) for name, part in rows.items()}
+    return Dataset([train], [validation], test, {"buffer_mpc_h": buffer, **sizes, "fingerprint": fingerprint(positions)})
+
+
+def user_box(run: Run) -> Targets:
+    if run.cfg.data.kind != "box":
+        raise InputError(f"data.path takes a periodic box, which data={run.cfg.data.kind} is not; use data=rsd or no_rsd")
+    box = inputs.box(run)
+    with blaming(run.cfg.data.path):
+        return Targets(box_volume(box, run.cfg.data.redshift_space), box.clusters)
+
+
+def mock_part(run: Run, name: str, view: int = 0) -> Part:
+    """A box seen along z, x or y, or a survey seen from one of many places in it."""
+    data, mock = run.cfg.data, Mock(run)
+    for option in ("clusters", "box", "redshift", "min_mass", "min_tracer_mass", "buffer"):
+        if data.get(option) is not None and data.path is None:
+            raise InputError(f"data.{option} describes your own box; give data.path too, or change the mock with mock.*")
+    if data.kind == "box" and view > 2:
+        raise InputError("a box has three axes to look along; lower data.views, and raise data.boxes")
+
+    def load() -> Targets:
+        rng = run.rng("masses", name, view)
+        if data.kind == "survey":
+            galaxies, clusters = mock.survey(name, view)
+            clusters = replace(clusters, m500=mock.observed_mass(clusters.require("m500"), rng))
+            return within_survey(Targets(mock.survey_volume(galaxies, clusters), clusters))
+        box = mock.box(name)
+        box = replace(box, clusters=replace(box.clusters, mass=mock.observed_mass(np.asarray(box.clusters.mass), rng)))
+        return Targets(box_volume(box, data.redshift_space, (2 + view) % 3), box.clusters)
+
+    return Part([mock.parameters, data.kind, data.redshift_space, name, view], load)
+
+
+def within_survey(targets: Targets, run: Run | None = None) -> Targets:
+    """Only the targets that have galaxies around them. With a `run`, the others are counted among its cuts."""
+    volume: Volume = targets.context
+    inside = volume.relative_density(volume.targets) > FLOOR
+    return targets.select(run.cuts.record("the catalogue", "outside the galaxy survey", inside) if run else inside)

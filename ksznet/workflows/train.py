@@ -1,0 +1,68 @@
+"""`ksznet train`: fit a model, then score it on a part that it never saw."""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ksznet.errors import InputError
+from ksznet.io.checkpoints import save_checkpoint
+from ksznet.models.base import Domain, summary
+from ksznet.models.registry import NETWORKS, load_model
+from ksznet.workflows import evaluate
+from ksznet.workflows.datasets import Dataset, Part, training_set
+from ksznet.workflows.folder import read_json, write_json
+from ksznet.workflows.session import Run
+
+if TYPE_CHECKING:
+    from ksznet.models.nn.module import VelocityNetwork
+
+log = logging.getLogger(__name__)
+_BUFFER = 125.0  # Mpc/h: half of the paper's cube
+
+
+def main(run: Run) -> dict[str, Any]:
+    import torch
+
+    name = run.cfg.model.name
+    if name == "linear_t21":
+        raise InputError("model=linear_t21 has nothing to train; score it with ksznet evaluate")
+    torch.manual_seed(int(run.rng("weights").integers(2**63)))
+    model = evaluate.configured_model(run)
+    dataset = training_set(run, model.cube.side / 2 if name == "cnn3d" else _BUFFER)
+    if name in NETWORKS:
+        checkpoint = _fit_network(run, model, dataset)
+    else:
+        checkpoint = run.output("checkpoints") / "best.ckpt"
+        save_checkpoint(checkpoint, model.fit((p.load().context for p in dataset.train), dataset.split).to_checkpoint())
+    split = dataset.split and {key: value for key, value in dataset.split.items() if key != "fingerprint"}
+    more = {"checkpoint": checkpoint.resolve(), "split": split}
+    return evaluate.predict_and_score(run, load_model(checkpoint, run.hardware), dataset.test.load(), more)
+
+
+def _fit_network(run: Run, network: "VelocityNetwork", dataset: Dataset) -> Path:
+    from pytorch_lightning.loggers import WandbLogger
+
+    from ksznet.models.nn.data import ShardData
+    from ksznet.models.nn.training import fit
+
+    train, validation = ([_shard(run, network, part) for part in parts] for parts in (dataset.train, dataset.validation))
+    network.domain = Domain.of([read_json(folder / "volume.json") for folder in train], dataset.split)
+    options = run.cfg.trainer
+    data = ShardData(
+        [folder / "shard.h5" for folder in train], [folder / "shard.h5" for folder in validation],
+        options.batch_size, options.workers, run.cfg.seed,
+    )  # fmt: skip
+    logger = WandbLogger(experiment=run.tracker) if run.tracker else None
+    return fit(network, data, run.output("checkpoints"), run.hardware, options.max_epochs, options.patience, logger)
+
+
+def _shard(run: Run, network: "VelocityNetwork", part: Part) -> Path:
+    from ksznet.models.nn.data import shard_volume
+
+    def make(folder: Path) -> None:
+        volume = part.load().context
+        log.info("Writing a shard of %d targets", len(volume))
+        shard_volume(folder / "shard.h5", network, volume, run.rng("shard"))
+        write_json(folder / "volume.json", summary(volume))
+
+    return run.cache.entry(f"{network.name}-shard", [part.key, network.feature_settings], make)
