@@ -9,6 +9,7 @@ defaults:
   - galaxies: generic
   - map: generic
   - gas: beta
+  - study: noise
   - experiment: null
 
 seed: 0
@@ -26,6 +27,8 @@ checkpoint: null  # a file, or the name of a reference checkpoint
 runs: null  # the folders that `ksznet compare` draws
 
 trainer:
+  boxes: 2  # mock boxes to train on
+  views: 3  # lines of sight through each
   max_epochs: 4
   patience: 3  # epochs without a better validation residual before training stops
   batch_size: 32  # on each device
@@ -33,6 +36,7 @@ trainer:
   precision: auto  # bf16 where the hardware has it, else 32
   devices: 1  # GPUs, or CPU processes, on each node
   nodes: 1
+  rounds: 3600  # of boosting, for the trees
 
 stack:
   probe: profile  # or apertures: compensated aperture photometry
@@ -48,6 +52,15 @@ stack:
   split_edges: null  # by default, that column's thirds
   image: true  # draw the stack in two dimensions
   table: true  # write each object's measurements to objects.fits
+
+pairwise:
+  edges: null  # Mpc/h; by default Gong & Bean's 19 bins to 395 Mpc
+  covariance: resampled  # the paper's, without cosmic variance; or jackknife
+  regions: 100  # for the jackknife
+  linear_from: 40.0  # Mpc/h; linear theory is fitted beyond this
+  sigma_z: 0.01  # the width of the mean temperature that is taken out for the momentum
+  tau: null  # a mean optical depth, which turns the momentum into a velocity
+  tau_systematic: 0.18
 
 nulls:
   random_positions: 1000  # 0 leaves a test out

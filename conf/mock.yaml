@@ -14,10 +14,11 @@ mock:
   mass_scatter_dex: 0.17  # in the masses that a velocity model sees
   survey:
     footprint: null  # equatorial HEALPix completeness maps; by default a cap of area_deg2
-    area_deg2: 4200.0
+    area_deg2: 9000.0
     n_of_z: [[0.18, 3.0e-4], [0.6, 3.0e-4], [0.68, 3.0e-5]]
     cluster_z_range: [0.25, 0.55]
-    randoms: 10  # for each galaxy
+    min_m500: 5.0e+13  # this gives about 30,000 clusters with a mean of 10¹⁴ Msun/h, like the paper's
+    randoms: 5  # for each galaxy
   sky:
     nside: 2048
     f_gas: 0.09
@@ -28,3 +29,11 @@ mock:
     point_sources: 2000
     galactic_cut_deg: 20.0
     halves: true
+  highres:
+    gas: fiducial  # or rich
+    area_deg2: 6000.0  # of the test sky
+    training_area_deg2: 1500.0  # of the training sky, and of the validation sky
+    pixel_arcmin: 0.5
+    z_max: 1.0
+    min_m500: 7.04e+12  # 10¹³ Msun
+    tsz: 0.0  # 1 leaves the 143 GHz thermal SZ in the test sky that `evaluate` reads

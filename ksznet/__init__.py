@@ -30,6 +30,8 @@ _EXPORTS = {
     "analysis.probes": ["Apertures", "Profile"],
     "analysis.stack": ["Stack", "StackSettings"],
     "analysis.gasfit": ["GasModel"],
+    "models.trees.features": ["Scene"],
+    "analysis.pairwise": ["Pairwise"],
     "workflows.launch": ["run"],
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}

@@ -76,6 +76,7 @@ class Catalog(_Rows):
     v_los_err: Array | None = None
     v_true: Array | None = None
     weight: Array | None = None
+    temperature: Array | None = None
     provenance: Provenance = field(default_factory=Provenance)
     extra: dict[str, Array] = field(default_factory=dict)
 
@@ -120,13 +121,16 @@ class Cuts:
     entries: list[dict[str, Any]] = field(default_factory=list)
 
     def record(self, table: str, reason: str, keep: Array) -> Array:
-        """Note the cut that keeps the mask `keep`, and return that mask. A cut may not remove everything."""
-        kept = int(np.count_nonzero(keep))
-        if kept == 0:
-            raise InputError(f"all {len(keep):,} rows of {table} fall to the cut '{reason}'; check it and the input")
-        if kept < len(keep):
-            self.entries.append({"table": table, "cut": reason, "removed": len(keep) - kept, "left": kept})
+        """Note the cut that keeps the mask `keep`, and return that mask."""
+        self.count(table, reason, len(keep), int(np.count_nonzero(keep)))
         return keep
+
+    def count(self, table: str, reason: str, before: int, kept: int) -> None:
+        """Note a cut by its counts. A cut may not remove everything."""
+        if kept == 0:
+            raise InputError(f"all {before:,} rows of {table} fall to the cut '{reason}'; check it and the input")
+        if kept < before:
+            self.entries.append({"table": table, "cut": reason, "removed": before - kept, "left": kept})
 
 
 def unit_vectors(lon_deg: Array, lat_deg: Array) -> Array:

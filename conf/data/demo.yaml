@@ -3,8 +3,6 @@
 defaults:
   - survey@data
 
-data:
-  boxes: 1
-  views: 3
 trainer:
+  boxes: 1
   max_epochs: 2

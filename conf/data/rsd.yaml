@@ -11,5 +11,3 @@ velocity_factor: 1.0  # to peculiar velocities, such as √a for Gadget's
 buffer: null  # Mpc/h between the training, validation and test regions; by default half a cube
 columns: {x: null, y: null, z: null, vx: null, vy: null, vz: null, mass: null}
 units: {x: null, y: null, z: null, vx: null, vy: null, vz: null, mass: null}
-boxes: 2  # mock boxes to train on
-views: 3  # lines of sight through each

@@ -1,7 +1,6 @@
 # @package _global_
 # The settings of Tanimura et al. (2022), where ksznet's defaults differ. The mock gives about as many training cubes.
-data: {boxes: 5}
-trainer: {max_epochs: 8}
+trainer: {boxes: 5, max_epochs: 8}
 stack:
   bins: [0, 2, 4, 6, 8, 10]
   weights: paper

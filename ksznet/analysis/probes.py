@@ -114,6 +114,4 @@ class Apertures(Probe):
         return float(self.radii[0] * (np.sqrt(2) - 1))
 
     def _reduce(self, annuli: Annuli, scale: Array) -> Array:
-        disc = annuli.mean_between(0, np.searchsorted(self.edges, self.radii))
-        ring = annuli.mean_between(*np.searchsorted(self.edges, [self.radii, np.sqrt(2) * self.radii]))
-        return (disc - ring) * np.pi * (self.radii * scale[:, None] / ARCMIN) ** 2
+        return annuli.compensated(self.edges, self.radii) * np.pi * (self.radii * scale[:, None] / ARCMIN) ** 2

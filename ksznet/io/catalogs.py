@@ -14,10 +14,12 @@ from ksznet.io.files import FORMAT_VERSION, atomic
 from ksznet.io.names import key
 from ksznet.io.tables import Layout, Table, file_kind, read_table
 from ksznet.io.units import TARGETS
+from ksznet.io.websky import read_websky
 from ksznet.physics.constants import Array
 from ksznet.physics.cosmology import MAX_REDSHIFT, Cosmology
+from ksznet.physics.theory import to_m500
 
-OPTIONAL = ("m500", "v_los", "v_los_err", "v_true", "weight")
+OPTIONAL = ("m500", "v_los", "v_los_err", "v_true", "weight", "temperature")
 MAX_SPEED = 20_000.0  # km/s; no peculiar velocity comes near it, even a noisy one's mean
 _MASS_RANGE = (1e9, 1e17)
 _COSMOLOGY_CARDS = {"omega_m": "OMEGA_M", "h": "HUBBLE", "omega_b": "OMEGA_B", "sigma8": "SIGMA8", "n_s": "N_S"}
@@ -31,7 +33,7 @@ class Recipe:
     `richness` = (column, a, b) gives log₁₀ M500 = a log₁₀ richness + b, in the layout's unit for m500. Each entry of
     `weight_factors` lists columns that are summed, less 1 for each after the first; the entries multiply. `flags` drops
     the rows in which a column has the given value, and `fallback_z` stands in where z is missing. `h` is the Hubble
-    parameter that the file's masses assume, if they are not per h.
+    parameter that the file's masses assume, if they are not per h, and `mass_definition` ("500c", "200c" or "200m") what they are.
     """
 
     richness: tuple[str, float, float] | None = None
@@ -39,6 +41,7 @@ class Recipe:
     flags: Mapping[str, float] = field(default_factory=dict)
     fallback_z: str | None = None
     h: float | None = None
+    mass_definition: str = "500c"
     z_range: tuple[float, float] | None = None
     min_mass: float | None = None
 
@@ -50,20 +53,28 @@ def read_catalog(
     recipe: Recipe = Recipe(),  # noqa: B008
     cuts: Cuts | None = None,
     needs: Collection[str] = (),
+    uses: Collection[str] = (),
     tracers: bool = False,
 ) -> Catalog:
-    """Read a sky catalogue. Rows without a position, a redshift or a column in `needs` go, and `cuts` counts them.
+    """Read a sky catalogue. Rows without a position, a redshift or a value in `needs` go, and `cuts` counts them.
 
-    `tracers` (galaxies and randoms) keep only positions and weights, and may repeat.
+    So do rows without a value in `uses`, whose columns may be absent. `tracers` (galaxies and randoms) keep only positions and weights, and may repeat.
     """
-    table, cuts = read_table(path, layout), cuts or Cuts()
+    cuts = cuts or Cuts()
+    if Path(path).suffix == ".pksc":
+        table = read_websky(path, cosmology, recipe.min_mass, recipe.z_range, cuts)
+    else:
+        table = read_table(path, layout)
     with blaming(path):
         columns = _columns(table, layout, recipe, recipe.h or cosmology.h, ("weight",) if tracers else OPTIONAL)
+        if recipe.mass_definition != "500c" and "m500" in columns:
+            known = (columns["m500"] > 0) & (columns["z"] > 0) & (columns["z"] < MAX_REDSHIFT)
+            columns["m500"][known] = to_m500(columns["m500"][known], columns["z"][known], cosmology, recipe.mass_definition)
         for name in needs:
             if name not in columns:
                 raise table.missing(name, layout)
         keep = np.ones(len(table), bool)
-        for reason, passes in _tests(table, columns, layout, recipe, needs).items():
+        for reason, passes in _tests(table, columns, layout, recipe, [*needs, *uses]).items():
             keep[keep] = cuts.record(Path(path).name, reason, passes[keep])
         if not tracers:
             places = np.column_stack([columns[name][keep] for name in ("ra", "dec", "z")])
@@ -166,9 +177,9 @@ def _tests(
         if "m500" not in columns:
             raise table.missing("m500", layout)
         tests[f"M500 below {recipe.min_mass:.3g} Msun/h"] = ~(columns["m500"] < recipe.min_mass)
-    for name in [*needs, *({"weight"} & columns.keys())]:
+    for name in (name for name in (*needs, "weight") if name in columns):
         values = columns[name]
-        tests[f"no {name}"] = np.isfinite(values) & (~is_marker(values) if name.startswith("v_") else values > 0)
+        tests[f"no {name}"] = np.isfinite(values) & (values > 0 if name in ("m500", "weight") else ~is_marker(values))
     return tests
 
 

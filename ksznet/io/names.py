@@ -13,6 +13,7 @@ ALIASES: dict[str, tuple[str, ...]] = {
     "v_los_err": ("vloserr",),
     "v_true": ("vtrue",),
     "weight": ("weight",),
+    "temperature": ("temperature",),
     "mass": ("mass", "m500", "m500c"),
     **{name: (name,) for name in ("x", "y", "vx", "vy", "vz")},
 }

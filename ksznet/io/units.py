@@ -10,16 +10,16 @@ from ksznet.physics.constants import Array
 
 TARGETS = {
     **dict.fromkeys(("ra", "dec"), "deg"),
-    **dict.fromkeys(("x", "y", "z_box"), "Mpc/h"),
-    **dict.fromkeys(("vx", "vy", "vz", "v_los", "v_los_err", "v_true"), "km/s"),
-    **dict.fromkeys(("mass", "m500"), "Msun/h"),
+    **dict.fromkeys(("v_los", "v_los_err", "v_true"), "km/s"),
+    "m500": "Msun/h",
+    "temperature": "uK",
 }
 
 _PER_H = re.compile(r"/\s*h\b|[\s.*]?\bh\s*(\^|\*\*)?\{?\(?-1\)?\}?|h⁻¹", re.IGNORECASE)
 _LOG = re.compile(r"(?:log(?:10)?|dex)\s*\(?(.*?)\)?|\[(.*)\]", re.IGNORECASE)
 _SPELLINGS = {
     r"m_?(sun|sol|odot|☉|⊙)|solmass": "solMass", r"deg(rees?)?|°": "deg", r"rad(ians?)?": "rad", "mpc": "Mpc",
-    "kpc": "kpc", "km": "km", r"(?<=/)s(ec)?": "s", r"10(\^|\*\*|\+)\{?\+?(\d+)\}?": r"1e\2 ",
+    "kpc": "kpc", "_?cmb": "", "µ|μ|mu(?=k)": "u", "km": "km", r"(?<=/)s(ec)?": "s", r"10(\^|\*\*|\+)\{?\+?(\d+)\}?": r"1e\2 ",
 }  # fmt: skip
 
 

@@ -10,7 +10,7 @@ from ksznet.mocks.galaxies import Occupation, populate
 from ksznet.mocks.halos import find_halos
 from ksznet.mocks.nbody import evolve, linear_field
 from ksznet.physics.cosmology import Cosmology
-from ksznet.physics.theory import m500_from_m200m
+from ksznet.physics.theory import to_m500
 from ksznet.velocity.mesh import Mesh
 
 
@@ -44,5 +44,5 @@ def observe_box(
 ) -> Box:
     """Fill the halos with galaxies, and keep those above `min_m500` as clusters, with masses M500."""
     galaxies = populate(halos, occupation, recipe.size, recipe.redshift, cosmology, rng)
-    m500 = m500_from_m200m(np.asarray(halos.mass), recipe.redshift, cosmology)
+    m500 = to_m500(np.asarray(halos.mass), recipe.redshift, cosmology)
     return Box(recipe.size, recipe.redshift, cosmology, galaxies, replace(halos, mass=m500).select(m500 > min_m500))

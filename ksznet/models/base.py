@@ -14,10 +14,15 @@ from ksznet.velocity.volume import Volume
 
 @dataclass(frozen=True)
 class Prediction:
-    """Line-of-sight velocities [km/s], with their 68% errors if the model gives them."""
+    """Line-of-sight velocities [km/s], with their 68% errors if the model gives them.
+
+    A model that reads a map also gives the `temperature` [µK] that it measured, and the optical depth that it expects.
+    """
 
     v_los: Array
     v_los_err: Array | None = None
+    temperature: Array | None = None
+    tau: Array | None = None
 
 
 class VelocityModel(Protocol):

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 # Imported on demand: Lightning alone takes seconds to load.
 NETWORKS = {"cnn3d": "nn.cnn3d.Cnn3d"}
+MAP_MODELS = ("lightgbm", "tau")
 _MODELS = NETWORKS | {"linear": "linear.LinearModel", "linear_t21": "linear.CubeLinearModel"}
+_MODELS |= dict.fromkeys(MAP_MODELS, "trees.model.MapModel")
 
 
 def model_class(name: str) -> Any:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from colossus.cosmology import cosmology as colossus
 from colossus.halo import mass_defs
-from colossus.lss import mass_function
+from colossus.lss import bias, mass_function
+from scipy.special import spherical_jn
 
 from ksznet.physics.constants import Array
 from ksznet.physics.cosmology import Cosmology
@@ -14,6 +15,7 @@ from ksznet.physics.cosmology import Cosmology
 _WAVENUMBERS = np.geomspace(1e-4, 50, 1000)
 _MASSES = np.geomspace(1e11, 2e16, 200)
 _CAMB_LMAX = 4500
+_CONCENTRATIONS = {"200m": (10.14, -0.081, -1.01), "200c": (5.71, -0.084, -0.47)}
 
 
 def matter_power(k: Array, z: float, cosmology: Cosmology) -> Array:
@@ -30,12 +32,37 @@ def halo_abundance(z: float, cosmology: Cosmology) -> tuple[Array, Array]:
     return _MASSES, above * np.log(_MASSES[1] / _MASSES[0])
 
 
-def m500_from_m200m(m200m: Array, z: float, cosmology: Cosmology) -> Array:
-    """M500c of NFW halos with the concentrations of Duffy et al. (2008)."""
+def to_m500(mass: Array, z: Array | float, cosmology: Cosmology, definition: str = "200m") -> Array:
+    """M500c from M200m or M200c, for NFW halos with the concentrations of Duffy et al. (2008)."""
     colossus.setCurrent(_colossus(cosmology))
-    concentration = 10.14 * (_MASSES / 2e12) ** -0.081 * (1 + z) ** -1.01
-    m500, _, _ = mass_defs.changeMassDefinition(_MASSES, concentration, z, "200m", "500c")
-    return m200m * np.interp(np.log(m200m), np.log(_MASSES), m500 / _MASSES)
+    amplitude, slope, evolution = _CONCENTRATIONS[definition]
+    z = np.broadcast_to(z, mass.shape)
+    nodes = np.rint(z / 0.05).astype(int)  # the ratio changes by 1% from one node to the next
+    result = np.empty(len(mass))
+    for node in np.unique(nodes):
+        rows = nodes == node
+        redshift = float(z[rows].mean())
+        concentration = amplitude * (_MASSES / 2e12) ** slope * (1 + redshift) ** evolution
+        m500, _, _ = mass_defs.changeMassDefinition(_MASSES, concentration, redshift, definition, "500c")
+        result[rows] = mass[rows] * np.interp(np.log(mass[rows]), np.log(_MASSES), m500 / _MASSES)
+    return result
+
+
+def halo_bias(m500: Array, z: float, cosmology: Cosmology) -> Array:
+    """The linear bias of halos (Tinker et al. 2010)."""
+    colossus.setCurrent(_colossus(cosmology))
+    return np.interp(np.log(m500), np.log(_MASSES), bias.haloBias(_MASSES, z, "500c", model="tinker10"))
+
+
+def linear_v12(edges: Array, z: float, halo_bias: float, cosmology: Cosmology) -> Array:
+    """The mean pairwise velocity [km/s] in bins of r [Mpc/h]: −aHf b / π² ∫ k P j₁(kr) dk / (1 + b² ξ)."""
+    k = np.linspace(2e-4, 2, 10_000)
+    r = edges[:-1, None] + np.diff(edges)[:, None] * np.linspace(0.05, 0.95, 10)
+    power = matter_power(k, z, cosmology) * np.exp(-(k**2)) * (k[1] - k[0]) / np.pi**2
+    infall = spherical_jn(1, r[..., None] * k) @ (k * power)
+    pairs = r**2 * (1 + halo_bias**2 * spherical_jn(0, r[..., None] * k) @ (k**2 * power) / 2)
+    scale = cosmology.conformal_hubble(z) * cosmology.growth_rate(z) * halo_bias
+    return -scale * (r**2 * infall).sum(1) / pairs.sum(1)
 
 
 def cmb_spectrum(lmax: int, cosmology: Cosmology) -> Array:

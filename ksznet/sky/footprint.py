@@ -26,6 +26,23 @@ def occupancy(catalog: Catalog, per_pixel: int = 8) -> Array:
     return np.bincount(pixels, minlength=12 * nside**2).astype(float)
 
 
+def equal_regions(catalog: Catalog, count: int) -> Array:
+    """Each object's region among `count` compact ones with equally many objects, by repeated halving."""
+    directions, labels = catalog.directions, np.zeros(len(catalog), int)
+
+    def divide(rows: Array, first: int, parts: int) -> None:
+        labels[rows] = first
+        if parts > 1:
+            points = directions[rows]
+            order = rows[np.argsort(points @ np.linalg.eigh(np.cov(points.T))[1][:, -1], kind="stable")]
+            cut = len(rows) * (parts // 2) // parts
+            divide(order[:cut], first, parts // 2)
+            divide(order[cut:], first + parts // 2, parts - parts // 2)
+
+    divide(np.arange(len(catalog)), 0, count)
+    return labels
+
+
 def regions(catalog: Catalog, size: float, at_least: int) -> Array:
     """Each object's sky region, numbered from 0: pixels about `size` radians wide, or finer if that gives too few."""
     nside = 2 ** int(np.clip(np.round(np.log2(1 / size)), 0, 18))

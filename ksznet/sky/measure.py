@@ -37,6 +37,11 @@ class Annuli:
         members = ((bins >= inner) & (bins < outer)).astype(float)
         return _mean(self.sums @ members, self.counts @ members)
 
+    def compensated(self, edges: Array, radii: Array) -> Array:
+        """The mean in a disc of each radius, less that in the ring of equal area. `edges` must hold both circles."""
+        inner, outer = np.searchsorted(edges, [radii, np.sqrt(2) * radii])
+        return self.mean_between(0, inner) - self.mean_between(inner, outer)
+
 
 def _mean(sums: Array, counts: Array) -> Array:
     return np.divide(sums, counts, out=np.full(sums.shape, np.nan), where=counts > 0)

@@ -24,8 +24,8 @@ class Modes(ABC):
     lmax: int
 
     @staticmethod
-    def of(geometry: Geometry, lmax: int) -> "Modes":
-        return (_Sphere if geometry.nside else _Strips)(geometry, min(lmax, geometry.lmax))
+    def of(geometry: Geometry, lmax: int | None = None) -> "Modes":
+        return (_Sphere if geometry.nside else _Strips)(geometry, min(lmax or geometry.lmax, geometry.lmax))
 
     @property
     def ell(self) -> Array:

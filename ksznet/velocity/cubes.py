@@ -7,8 +7,8 @@ import numba
 import numpy as np
 
 from ksznet.physics.constants import Array
+from ksznet.stats.neighbours import CellList, cell_list, runs_near
 from ksznet.velocity.mesh import interpolate
-from ksznet.velocity.neighbours import CellList, cell_list, runs_near
 from ksznet.velocity.volume import FLOOR, Volume
 
 _CELLS_PER_BATCH = 2**22
@@ -51,7 +51,7 @@ def _count(cells: CellList, centres: Array, frames: Array, n: int, cell_size: fl
         cube, f = cubes[t], frames[t] / cell_size
         cube[:] = 0
         (ax, ay, az), (bx, by, bz), (cx, cy, cz) = f[0], f[1], f[2]
-        runs = runs_near(cells, centres[t], np.abs(frames[t]).sum(0) * half * cell_size, periodic)
+        runs = runs_near(cells, centres[t], np.abs(frames[t]).sum(0) * half * cell_size, periodic, 1.733 * half * cell_size)
         for run in range(len(runs)):
             x0, y0, z0 = runs[run, 2], runs[run, 3], runs[run, 4]
             for p in range(int(runs[run, 0]), int(runs[run, 1])):

@@ -97,7 +97,7 @@ def _compose(command: str, quoted: Sequence[str]) -> dict[str, Any]:
     GlobalHydra.instance().clear()
     try:
         with initialize_config_dir(str(bundled("conf")), version_base="1.3"):
-            return plain(compose("demo" if command == "demo" else "config", list(quoted)))
+            return plain(compose(command if command in ("demo", "study") else "config", list(quoted)))
     finally:
         GlobalHydra.instance().hydra = running
 

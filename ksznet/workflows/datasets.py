@@ -10,7 +10,7 @@ import numpy as np
 from ksznet.catalog import Catalog, Points
 from ksznet.errors import InputError, blaming
 from ksznet.velocity.split import fingerprint, split_box
-from ksznet.velocity.volume import FLOOR, Volume, box_volume
+from ksznet.velocity.volume import FLOOR, Volume, box_volume, survey_volume
 from ksznet.workflows import inputs
 from ksznet.workflows.config import plain
 from ksznet.workflows.mock import Mock
@@ -47,9 +47,10 @@ class Dataset:
 def training_set(run: Run, buffer: float) -> Dataset:
     """`buffer` [Mpc/h] is the model's default for the gap between the parts of a user's box."""
     data = run.cfg.data
-    if data.path is None:
-        train = [mock_part(run, f"train {box}", view) for box in range(data.boxes) for view in range(data.views)]
-        return Dataset(train, [mock_part(run, "validation")], mock_part(run, "test"))
+    if data.get("path") is None:
+        test = mock_part(run, "test")
+        train = [mock_part(run, f"train {box}", view) for box in range(run.cfg.trainer.boxes) for view in range(run.cfg.trainer.views)]
+        return Dataset(train, [mock_part(run, "validation")], test)
 
     whole = user_box(run)
     if whole.context.v_true is None:
@@ -75,18 +76,20 @@ def user_box(run: Run) -> Targets:
 def mock_part(run: Run, name: str, view: int = 0) -> Part:
     """A box seen along z, x or y, or a survey seen from one of many places in it."""
     data, mock = run.cfg.data, Mock(run)
+    if data.kind == "map":
+        raise InputError("data=pairwise is for the models that read a map; use model=lightgbm, or data=rsd")
     for option in ("clusters", "box", "redshift", "min_mass", "min_tracer_mass", "buffer"):
         if data.get(option) is not None and data.path is None:
             raise InputError(f"data.{option} describes your own box; give data.path too, or change the mock with mock.*")
     if data.kind == "box" and view > 2:
-        raise InputError("a box has three axes to look along; lower data.views, and raise data.boxes")
+        raise InputError("a box has three axes to look along; lower trainer.views, and raise trainer.boxes")
 
     def load() -> Targets:
         rng = run.rng("masses", name, view)
         if data.kind == "survey":
             galaxies, clusters = mock.survey(name, view)
             clusters = replace(clusters, m500=mock.observed_mass(clusters.require("m500"), rng))
-            return within_survey(Targets(mock.survey_volume(galaxies, clusters), clusters))
+            return within_survey(Targets(survey_volume(galaxies, mock.observed_selections(galaxies), clusters), clusters))
         box = mock.box(name)
         box = replace(box, clusters=replace(box.clusters, mass=mock.observed_mass(np.asarray(box.clusters.mass), rng)))
         return Targets(box_volume(box, data.redshift_space, (2 + view) % 3), box.clusters)

@@ -9,17 +9,19 @@ import numpy as np
 from ksznet.catalog import Catalog
 from ksznet.errors import InputError, blaming
 from ksznet.io.boxes import write_points
-from ksznet.io.catalogs import header_cards, write_catalog
+from ksznet.io.catalogs import header_cards, is_marker, write_catalog
 from ksznet.io.checkpoints import load_checkpoint
 from ksznet.io.resources import checkpoint_path
 from ksznet.models.base import Prediction, VelocityModel
 from ksznet.models.linear import CubeLinearModel, LinearModel
-from ksznet.models.registry import NETWORKS, load_model, model_class
+from ksznet.models.registry import MAP_MODELS, NETWORKS, load_model, model_class
+from ksznet.models.trees.features import Scene
+from ksznet.models.trees.model import MapModel
 from ksznet.report import velocities as figures
 from ksznet.stats.scores import scores
 from ksznet.velocity.split import shares_objects, split_box
 from ksznet.velocity.volume import survey_volume
-from ksznet.workflows import inputs
+from ksznet.workflows import highres, inputs
 from ksznet.workflows.config import plain
 from ksznet.workflows.datasets import Targets, mock_part, user_box, within_survey
 from ksznet.workflows.session import Run
@@ -30,14 +32,18 @@ _T21_ON_A_SURVEY = 4000  # targets; its fine cubes are slow to cut there
 
 def main(run: Run) -> dict[str, Any]:
     cfg = run.cfg
-    if cfg.checkpoint is None and cfg.model.name in NETWORKS:
+    if cfg.checkpoint is None and cfg.model.name in (*NETWORKS, *MAP_MODELS):
         raise InputError(f"model={cfg.model.name} needs trained weights; give checkpoint=FILE, or use model=linear")
-    if cfg.catalog.path and cfg.data.path:
+    if cfg.catalog.path and cfg.data.get("path"):
         raise InputError("give either a sky catalogue (catalog.path) or a periodic box (data.path), not both")
     model = _stored_model(run) if cfg.checkpoint else configured_model(run)
-    if cfg.catalog.path or cfg.galaxies.path and cfg.data.kind == "box":
+    if isinstance(model, MapModel):
+        targets = scene_targets(run, model, _scene(run))
+    elif cfg.map.path:
+        raise InputError(f"{model.provenance.model} predicts from galaxies, and does not read map.path; drop that option")
+    elif cfg.catalog.path or (cfg.galaxies.path and cfg.data.kind == "box"):
         targets = _sky_targets(run)
-    elif cfg.data.path:
+    elif cfg.data.get("path"):
         targets = _unseen(run, model, user_box(run))
     else:
         targets = mock_part(run, "test").load()
@@ -60,7 +66,7 @@ def predict_and_score(run: Run, model: VelocityModel, targets: Targets, more: di
     true = context.v_true
     _write(run, model, targets, prediction)
     result: dict[str, Any] = {"model": name, "n_objects": len(context), "provenance": model.provenance}
-    others = {} if name == "linear_t21" and true is None else _baselines(context, name, scored=true is not None)
+    others = _baselines(context, model, scored=true is not None)
 
     if true is None:
         summary = f"Predicted the velocities of {len(context):,} objects, with an rms of {prediction.v_los.std():.0f} km/s."
@@ -82,18 +88,25 @@ def predict_and_score(run: Run, model: VelocityModel, targets: Targets, more: di
     return run.finish(summary, result | more)
 
 
-def _baselines(context: Any, name: str, scored: bool) -> dict[str, tuple[slice, np.ndarray]]:
+def _baselines(context: Any, asked: VelocityModel, scored: bool) -> dict[str, tuple[slice, np.ndarray]]:
     """The rows that each other model predicts, and its velocities for them."""
-    sample = slice(None, None, 1 if context.observer is None else -(-len(context) // _T21_ON_A_SURVEY))
-    models: dict[str, tuple[VelocityModel, slice]] = {"linear_t21": (CubeLinearModel(), sample)}
-    if scored:
-        models = {"linear": (LinearModel(), slice(None))} | models
+    models: dict[str, tuple[VelocityModel, slice]] = {}
+    if isinstance(asked, MapModel):
+        models["tau"] = (asked.baseline, slice(None))
+    else:
+        if scored:
+            models["linear"] = (LinearModel(), slice(None))
+        stride = 1 if context.observer is None else -(-len(context) // _T21_ON_A_SURVEY)
+        models["linear_t21"] = (CubeLinearModel(), slice(None, None, stride))
+    name = asked.provenance.model
     return {key: (rows, model.predict(context.select(rows)).v_los) for key, (model, rows) in models.items() if key != name}
 
 
 def _write(run: Run, model: VelocityModel, targets: Targets, prediction: Prediction) -> None:
     path, objects, true = run.output("velocities.fits"), targets.objects, targets.context.v_true
     if isinstance(objects, Catalog):
+        if prediction.tau is not None:
+            objects = replace(objects, temperature=prediction.temperature, extra=objects.extra | {"tau": prediction.tau})
         write_catalog(path, objects.with_velocities(prediction.v_los, model.provenance, prediction.v_los_err))
     else:
         columns = {"v_los": prediction.v_los, "v_los_err": prediction.v_los_err, "v_true": true}
@@ -111,12 +124,29 @@ def _stored_model(run: Run) -> VelocityModel:
     return load_model(run.cfg.checkpoint, run.hardware if stored["model"] in NETWORKS else None)
 
 
+def scene_targets(run: Run, model: MapModel, scene: Scene) -> Targets:
+    scene = scene.select(run.cuts.record("the catalogue", "outside the model's masses and redshifts", model.covers(scene.catalog)))
+    return Targets(scene, scene.catalog)
+
+
+def _scene(run: Run) -> Scene:
+    if run.cfg.catalog.path or run.cfg.map.path:
+        scene = highres.user_scene(run)
+        return replace(scene, catalog=_with_truth(scene.catalog))
+    if run.cfg.data.kind != "map":
+        raise InputError("this checkpoint reads a CMB map; give catalog.path and map.path, or data=pairwise for the mock")
+    return highres.mock_observation(run)
+
+
 def _sky_targets(run: Run) -> Targets:
-    clusters = inputs.catalog(run)
-    # Velocities that a user's catalogue already holds are the truth, unless ksznet predicted them.
-    true = clusters.v_los if clusters.v_true is None and clusters.provenance.source in ("truth", "unknown") else clusters.v_true
-    clusters = replace(clusters, v_true=true if true is not None and np.isfinite(true).all() else None)
+    clusters = _with_truth(inputs.catalog(run))
     return within_survey(Targets(survey_volume(*inputs.survey(run), clusters), clusters), run)
+
+
+def _with_truth(clusters: Catalog) -> Catalog:
+    """Velocities that a user's catalogue already holds are the truth, unless ksznet predicted them."""
+    true = clusters.v_los if clusters.v_true is None and clusters.provenance.source in ("truth", "unknown") else clusters.v_true
+    return replace(clusters, v_true=true if true is not None and not is_marker(true).any() and np.isfinite(true).all() else None)
 
 
 def _unseen(run: Run, model: VelocityModel, targets: Targets) -> Targets:

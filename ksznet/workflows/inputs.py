@@ -39,7 +39,7 @@ def gas_profile(cfg: DictConfig) -> GasProfile:
     return PROFILES[cfg.gas.profile](**shape)
 
 
-def catalog(run: Run, needs: Collection[str] = ()) -> Catalog:
+def catalog(run: Run, needs: Collection[str] = (), uses: Collection[str] = ()) -> Catalog:
     """The clusters of `catalog.path`, after the cuts."""
     options = plain(run.cfg.catalog)
     if options["path"] is None:
@@ -47,9 +47,9 @@ def catalog(run: Run, needs: Collection[str] = ()) -> Catalog:
     run.stored_cosmology = stored_cosmology(options["path"])
     recipe = Recipe(
         richness=options["richness"], flags={name: value for name, value in options["flags"].items() if value is not None},
-        fallback_z=options["fallback_z"], h=options["h"], z_range=options["z_range"], min_mass=options["min_mass"],
+        fallback_z=options["fallback_z"], h=options["h"], mass_definition=options["mass_definition"], z_range=options["z_range"], min_mass=options["min_mass"],
     )  # fmt: skip
-    return read_catalog(options["path"], run.cosmology, layout(run.cfg, "catalog"), recipe, run.cuts, needs)
+    return read_catalog(options["path"], run.cosmology, layout(run.cfg, "catalog"), recipe, run.cuts, needs, uses)
 
 
 def survey(run: Run) -> tuple[list[Catalog], list[Selection]]:

@@ -18,7 +18,6 @@ from ksznet.mocks.lightcone import cap, observe_survey
 from ksznet.physics.constants import Array
 from ksznet.physics.cosmology import Cosmology
 from ksznet.velocity.selection import Selection
-from ksznet.velocity.volume import Volume, survey_volume
 from ksznet.workflows import inputs
 from ksznet.workflows.config import plain
 from ksznet.workflows.session import Run
@@ -34,7 +33,7 @@ class Mock:
     def parameters(self) -> dict[str, Any]:
         """All that the boxes and the surveys depend on."""
         cfg = self.run.cfg
-        options = {name: value for name, value in plain(cfg.mock).items() if name not in ("sky", "layout")}
+        options = {name: value for name, value in plain(cfg.mock).items() if name not in ("sky", "layout", "highres")}
         survey = [plain(cfg.get("galaxies")), self.run.folder.identity["inputs"]] if self._footprint_files else None
         return {"seed": cfg.seed, "cosmology": asdict(self.run.cosmology), "mock": options, "survey": survey}
 
@@ -74,14 +73,13 @@ class Mock:
 
     def survey(self, name: str, view: int = 0) -> tuple[list[Catalog], Catalog]:
         """The galaxies of each selection and the clusters, seen from the `view`-th place in the box."""
-        z_range = tuple(self.run.cfg.mock.survey.cluster_z_range)
-        box = self.box(name, self._peak_density)
-        return observe_survey(box, self.selections, z_range, self.run.rng("survey", name, view))
+        options, box = self.run.cfg.mock.survey, self.box(name, self._peak_density)
+        box = replace(box, clusters=box.clusters.select(np.asarray(box.clusters.mass) > options.min_m500))
+        return observe_survey(box, self.selections, tuple(options.cluster_z_range), self.run.rng("survey", name, view))
 
-    def survey_volume(self, galaxies: list[Catalog], clusters: Catalog) -> Volume:
-        """As an observer has it, with n(z) taken from the galaxies."""
-        own = [Selection.from_mask(g, s.completeness) for g, s in zip(galaxies, self.selections, strict=True)]
-        return survey_volume(galaxies, own, clusters)
+    def observed_selections(self, galaxies: list[Catalog]) -> list[Selection]:
+        """As an observer has them: n(z) comes from the galaxies, and so absorbs some real structure."""
+        return [Selection.from_mask(g, s.completeness) for g, s in zip(galaxies, self.selections, strict=True)]
 
     @property
     def _footprint_files(self) -> bool:

@@ -29,7 +29,7 @@ def main(run: Run) -> dict[str, Any]:
     mock, surveys = Mock(run), run.cfg.mock.layout == "surveys"
     box, (galaxies, clusters) = mock.box("test"), mock.survey("test")
     files: dict[str, Any] = _write_box(run.output, box, surveys) | {"galaxies": [], "randoms": []}
-    for number, (sample, selection) in enumerate(zip(galaxies, mock.selections, strict=True)):
+    for number, (sample, selection) in enumerate(zip(galaxies, mock.observed_selections(galaxies), strict=True)):
         count = int(run.cfg.mock.survey.randoms * len(sample))
         randoms = random_catalog(selection, count, run.cosmology, run.rng("randoms", number))
         tag = f"_{number}" if len(galaxies) > 1 else ""

@@ -4,11 +4,17 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import torch
+
 from ksznet.errors import InputError
 from ksznet.io.checkpoints import save_checkpoint
 from ksznet.models.base import Domain, summary
-from ksznet.models.registry import NETWORKS, load_model
-from ksznet.workflows import evaluate
+from ksznet.models.registry import MAP_MODELS, NETWORKS, load_model
+from ksznet.models.trees.regressors import TreeSettings
+from ksznet.models.trees.training import fit as fit_map_model
+from ksznet.report.pairwise import importance
+from ksznet.workflows import evaluate, highres
+from ksznet.workflows.config import plain
 from ksznet.workflows.datasets import Dataset, Part, training_set
 from ksznet.workflows.folder import read_json, write_json
 from ksznet.workflows.session import Run
@@ -21,11 +27,11 @@ _BUFFER = 125.0  # Mpc/h: half of the paper's cube
 
 
 def main(run: Run) -> dict[str, Any]:
-    import torch
-
     name = run.cfg.model.name
     if name == "linear_t21":
         raise InputError("model=linear_t21 has nothing to train; score it with ksznet evaluate")
+    if name in MAP_MODELS:
+        return _fit_map_model(run)
     torch.manual_seed(int(run.rng("weights").integers(2**63)))
     model = evaluate.configured_model(run)
     dataset = training_set(run, model.cube.side / 2 if name == "cnn3d" else _BUFFER)
@@ -37,6 +43,27 @@ def main(run: Run) -> dict[str, Any]:
     split = dataset.split and {key: value for key, value in dataset.split.items() if key != "fingerprint"}
     more = {"checkpoint": checkpoint.resolve(), "split": split}
     return evaluate.predict_and_score(run, load_model(checkpoint, run.hardware), dataset.test.load(), more)
+
+
+def tree_settings(run: Run) -> TreeSettings | None:
+    options = plain(run.cfg.model)
+    name = options.pop("name")
+    return TreeSettings(**options, rounds=run.cfg.trainer.rounds) if name == "lightgbm" else None
+
+
+def _fit_map_model(run: Run) -> dict[str, Any]:
+    train, validation, test = highres.pure_scenes(run)
+    log.info("Training on %d halos, and calibrating on %d", len(train), len(validation))
+    model, report = fit_map_model(train, validation, highres.telescope(run), tree_settings(run), run.rng("trees"))
+    checkpoint = run.output("checkpoints") / "best.ckpt"
+    save_checkpoint(checkpoint, model.to_checkpoint())
+    for number, loss in enumerate(report.pop("loss", []), 1):
+        if run.tracker and number % 20 == 0:
+            run.tracker.log({"train/round": number, "train/loss": loss})
+    if "importance" in report:
+        run.figure("importance", importance(report["importance"]))
+    targets = evaluate.scene_targets(run, model, highres.observed(run, test))
+    return evaluate.predict_and_score(run, model, targets, report | {"checkpoint": checkpoint.resolve(), "n_train": len(train)})
 
 
 def _fit_network(run: Run, network: "VelocityNetwork", dataset: Dataset) -> Path:

@@ -24,13 +24,16 @@ def cell_list(positions: Array, values: Array, lengths: Array, width: float) -> 
     indices = np.minimum((positions * (shape / lengths)).astype(np.int64), shape - 1)
     cells = np.ravel_multi_index(tuple(indices.T), tuple(shape))
     starts = np.append(0, np.cumsum(np.bincount(cells, minlength=shape.prod())))
-    points = np.column_stack([positions, values]).astype(np.float32)[np.argsort(cells, kind="stable")]
+    points = np.column_stack([positions, values])[np.argsort(cells, kind="stable")]
     return CellList(points, starts, shape, lengths / shape)
 
 
 @numba.njit(cache=True, fastmath=True)
-def runs_near(cells: CellList, centre: Array, reach: Array, periodic: bool) -> Array:
-    """Runs of points that cover `centre` ± `reach`, as rows (first, stop, centre as those points see it)."""
+def runs_near(cells: CellList, centre: Array, reach: Array, periodic: bool, radius: float) -> Array:
+    """Runs of points that cover what lies both within `centre` ± `reach` and within `radius` of it.
+
+    Each row is (first, stop, and the centre as those points see it across the periodic boundary).
+    """
     low = np.floor((centre - reach) / cells.width).astype(np.int64)
     stop = np.floor((centre + reach) / cells.width).astype(np.int64) + 1
     if not periodic:
@@ -41,9 +44,14 @@ def runs_near(cells: CellList, centre: Array, reach: Array, periodic: bool) -> A
     n = 0
     for i in range(low[0], stop[0]):
         for j in range(low[1], stop[1]):
-            k = low[2]
-            while k < stop[2]:
-                length = min(stop[2] - k, nz - k % nz)
+            gap_x = max(abs((i + 0.5) * cells.width[0] - centre[0]) - cells.width[0] / 2, 0.0)
+            gap_y = max(abs((j + 0.5) * cells.width[1] - centre[1]) - cells.width[1] / 2, 0.0)
+            if (square := radius**2 - gap_x**2 - gap_y**2) < 0:
+                continue
+            k = max(low[2], int(np.floor((centre[2] - np.sqrt(square)) / cells.width[2])))
+            end = min(stop[2], int(np.floor((centre[2] + np.sqrt(square)) / cells.width[2])) + 1)
+            while k < end:
+                length = min(end - k, nz - k % nz)
                 first = (i % nx * ny + j % ny) * nz + k % nz
                 runs[n, 0], runs[n, 1] = cells.starts[first], cells.starts[first + length]
                 runs[n, 2] = centre[0] - (i - i % nx) * cells.width[0]

@@ -1,0 +1,8 @@
+# Websky's halos.pksc. Add cosmology=websky.
+defaults:
+  - generic
+
+columns: {m500: m200m}
+mass_definition: 200m
+min_mass: 6.8e+12
+z_range: [0.0, 1.0]

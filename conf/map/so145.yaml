@@ -1,0 +1,3 @@
+# The Simons Observatory at 145 GHz.
+defaults:
+  - act150

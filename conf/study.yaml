@@ -1,0 +1,4 @@
+defaults:
+  - config
+  - override data: pairwise
+  - override model: lightgbm

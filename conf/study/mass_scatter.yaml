@@ -1,0 +1,2 @@
+name: mass_scatter
+sigma: 0.2  # in ln M

@@ -1,0 +1,2 @@
+name: other_gas
+realisations: 3

@@ -1,0 +1,41 @@
+"""The only module that imports LightGBM. It runs as a script, because torch and LightGBM crash in one process on macOS.
+
+A pickled request comes in on standard input, and the pickled answer goes to standard output.
+"""
+
+import logging
+import pickle
+import sys
+from itertools import product
+from typing import Any
+
+import lightgbm
+
+_FIXED = {"objective": "regression", "verbosity": -1, "deterministic": True, "force_col_wise": True}
+
+
+def train(x: Any, y: Any, parameters: dict[str, Any], rounds: int, grid: dict[str, list[Any]], folds: int) -> dict[str, Any]:
+    """Fit, after choosing among the `grid`'s combinations by cross-validation if there is one."""
+    trials = []
+    for values in product(*grid.values()) if grid else ():
+        trial = dict(zip(grid, values, strict=True))
+        history = lightgbm.cv(_FIXED | parameters | trial, lightgbm.Dataset(x, y), rounds, nfold=folds, stratified=False)
+        trials.append({"parameters": trial, "residual_kms": float(history["valid l2-mean"][-1]) ** 0.5})
+    chosen = min(trials, key=lambda trial: trial["residual_kms"])["parameters"] if trials else {}
+    curve: dict[str, Any] = {}
+    data = lightgbm.Dataset(x, y)
+    booster = lightgbm.train(_FIXED | parameters | chosen, data, rounds, [data], callbacks=[lightgbm.record_evaluation(curve)])
+    return {
+        "text": booster.model_to_string(), "importance": booster.feature_importance("gain").tolist(), "trials": trials,
+        "loss": [float(value) for value in curve["training"]["l2"]],
+    }  # fmt: skip
+
+
+def predict(x: Any, text: str) -> Any:
+    return lightgbm.Booster(model_str=text).predict(x)
+
+
+if __name__ == "__main__":
+    job, arguments = pickle.load(sys.stdin.buffer)
+    lightgbm.register_logger(logging.getLogger("lightgbm"))  # standard output is for the answer alone
+    pickle.dump((train if job == "train" else predict)(**arguments), sys.stdout.buffer)
