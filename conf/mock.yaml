@@ -31,7 +31,7 @@ mock:
     halves: true
   highres:
     gas: fiducial  # or rich
-    area_deg2: 6000.0  # of the test sky
+    area_deg2: 6700.0  # of the test sky
     training_area_deg2: 1500.0  # of the training sky, and of the validation sky
     pixel_arcmin: 0.5
     z_max: 1.0

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from ksznet.models.nn.hardware import Hardware
 
 # Imported on demand: Lightning alone takes seconds to load.
-NETWORKS = {"cnn3d": "nn.cnn3d.Cnn3d"}
+NETWORKS = {"cnn3d": "nn.cnn3d.Cnn3d", "flownet": "nn.flownet.FlowNet"}
 MAP_MODELS = ("lightgbm", "tau")
 _MODELS = NETWORKS | {"linear": "linear.LinearModel", "linear_t21": "linear.CubeLinearModel"}
 _MODELS |= dict.fromkeys(MAP_MODELS, "trees.model.MapModel")

@@ -46,7 +46,8 @@ def runs_near(cells: CellList, centre: Array, reach: Array, periodic: bool, radi
         for j in range(low[1], stop[1]):
             gap_x = max(abs((i + 0.5) * cells.width[0] - centre[0]) - cells.width[0] / 2, 0.0)
             gap_y = max(abs((j + 0.5) * cells.width[1] - centre[1]) - cells.width[1] / 2, 0.0)
-            if (square := radius**2 - gap_x**2 - gap_y**2) < 0:
+            square = radius**2 - gap_x**2 - gap_y**2
+            if square < 0:
                 continue
             k = max(low[2], int(np.floor((centre[2] - np.sqrt(square)) / cells.width[2])))
             end = min(stop[2], int(np.floor((centre[2] + np.sqrt(square)) / cells.width[2])) + 1)

@@ -98,20 +98,18 @@ class LinearField:
         signal = (self.bias + boost) ** 2 * self._matter_power(k)
         return signal / (signal + 1 / self.volume.shot_density) * gaussian(_DAMPING[self.volume.redshift_space])(k)
 
-    def velocities(self, positions: Array, kernel: Kernel, spectrum: Array | None = None) -> Array:
-        """Line-of-sight velocities [km/s] at `positions`, from `spectrum` (or `real_space`) smoothed by `kernel`."""
+    def potential(self, kernel: Kernel, axis: int | None = None) -> Array:
+        """The field whose gradient is the displacement [Mpc/h] smoothed by `kernel`, or that gradient along `axis`."""
+        mesh = self.volume.mesh
+        return mesh.backward(mesh.filter(self.real_space, lambda k: kernel(k) / self.bias / (k * self._window(k)) ** 2, axis))
+
+    def velocities(self, positions: Array, kernel: Kernel) -> Array:
+        """Line-of-sight velocities [km/s] at `positions`."""
         mesh, directions = self.volume.mesh, self.volume.lines_of_sight(positions)
-        spectrum = self.real_space if spectrum is None else spectrum
-
-        def potential(k: Array) -> Array:
-            return self.velocity_unit / self.bias * kernel(k) / (k * self._window(k)) ** 2
-
-        components = (axis for axis in range(3) if directions[:, axis].any())
         velocities = np.zeros(len(positions))
-        for axis in components:
-            field = mesh.backward(mesh.filter(spectrum, potential, axis))
-            velocities += directions[:, axis] * mesh.sample(field, positions)
-        return velocities
+        for axis in np.flatnonzero(directions.any(0)):
+            velocities += directions[:, axis] * mesh.sample(self.potential(kernel, int(axis)), positions)
+        return self.velocity_unit * velocities
 
     def _matter_power(self, k: Array) -> Array:
         return matter_power(k, self.volume.redshift, self.volume.cosmology)

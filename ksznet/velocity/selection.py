@@ -50,10 +50,7 @@ class Selection:
             raise InputError(f"{outside:.0%} of the galaxies lie outside this footprint; is it theirs, and in their frame?")
         if len(radial) > len(galaxies):  # randoms may reach past the galaxies' cuts in redshift
             radial = radial.select((radial.z >= galaxies.z.min()) & (radial.z <= galaxies.z.max()))
-        distance = galaxies.cosmology.distance(radial.z)
-        shells = max(1, int(np.ptp(distance) / _SHELL))
-        counts, edges = np.histogram(distance, shells, weights=radial.weights)
-        counts = gaussian_filter1d(counts, _RADIAL_SMOOTHING / _SHELL)  # reflected, so cuts in z stay sharp
+        counts, edges = radial_counts(galaxies.cosmology.distance(radial.z), radial.weight)
         volumes = 4 * np.pi / 3 * np.diff(edges**3) * completeness.mean()
         density = counts / counts.sum() * galaxies.weights.sum() / volumes
         return cls(completeness, (edges[1:] + edges[:-1]) / 2, density)
@@ -81,6 +78,12 @@ class Selection:
         radial = share[inside] * np.interp(distance[inside], self.radii, self.density)
         share[inside] = radial * self.angular(positions[inside])
         return share
+
+
+def radial_counts(distance: Array, weights: Array | None) -> tuple[Array, Array]:
+    """Smoothed counts in thin shells, and the shells' edges. The ends are mirrored, so that cuts in z stay sharp."""
+    counts, edges = np.histogram(distance, max(1, int(np.ptp(distance) / _SHELL)), weights=weights)
+    return gaussian_filter1d(counts.astype(float), _RADIAL_SMOOTHING / _SHELL), edges
 
 
 def _lookup(completeness: Array, vectors: Array) -> Array:

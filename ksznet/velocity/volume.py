@@ -17,7 +17,7 @@ from ksznet.velocity.selection import Selection
 
 FLOOR = 0.25  # where n̄ is below this share of the typical density, δ = 0
 _BOX_CELL = 4.0  # Mpc/h
-_SURVEY_CELL = 7.0  # interpolating on this mesh smooths n̄ as much as averaging over a 10 Mpc/h cell does
+SURVEY_CELL = 7.0  # interpolating on this mesh smooths n̄ as much as averaging over a 10 Mpc/h cell does
 _SURVEY_PADDING = 130.0  # Mpc/h on each side, which keeps the mesh's periodic images apart
 
 
@@ -116,9 +116,9 @@ def survey_volume(galaxies: Sequence[Catalog], selections: Sequence[Selection], 
     _, axes = np.linalg.eigh(np.cov(footprint.T))
     corners = np.concatenate([s.footprint @ axes * distance for s in selections for distance in s.limits])
     observer = _SURVEY_PADDING - corners.min(0)
-    nodes = (np.ptp(corners, axis=0) + 2 * _SURVEY_PADDING) / _SURVEY_CELL
+    nodes = (np.ptp(corners, axis=0) + 2 * _SURVEY_PADDING) / SURVEY_CELL
     nx, ny, nz = (next_fast_len(int(n), real=True) for n in nodes)
-    mesh = Mesh((nx, ny, nz), _SURVEY_CELL)
+    mesh = Mesh((nx, ny, nz), SURVEY_CELL)
     require_memory(32 * mesh.n_nodes, f"a survey mesh of {nx}×{ny}×{nz}", "narrow galaxies.z_range")
 
     expected = np.empty(mesh.shape, np.float32)

@@ -1,0 +1,52 @@
+"""Each tracer's companions in a thin cylinder along the line of sight, and each target's nearest neighbours."""
+
+import numba
+import numpy as np
+from scipy.spatial import KDTree
+
+from ksznet.physics.constants import Array
+from ksznet.stats.neighbours import CellList, cell_list, runs_near
+from ksznet.velocity.volume import Volume
+
+_RADIUS = 1.5  # Mpc/h across the line of sight: about a cluster's virial radius
+_DEPTH = {True: 20.0, False: 2.0}  # along it, in redshift space (a finger of God) and in real space
+
+
+def groups(volume: Volume) -> tuple[Array, Array]:
+    """Each tracer's richness (itself included), and how far along the line of sight its group's centre lies."""
+    tracers = volume.tracers
+    cells = cell_list(tracers, np.empty((len(tracers), 0)), volume.mesh.lengths, 12.0)
+    return _cylinders(cells, tracers, volume.lines_of_sight(tracers), _DEPTH[volume.redshift_space])
+
+
+class Neighbours:
+    """The `count` points nearest to any position, across the periodic boundary."""
+
+    def __init__(self, points: Array, lengths: Array, count: int) -> None:
+        self.lengths, self.count = lengths, count
+        self.points = np.minimum(points % lengths, np.nextafter(lengths, 0))
+        self.tree = KDTree(self.points, boxsize=lengths, balanced_tree=False)
+
+    def __call__(self, centres: Array) -> tuple[Array, Array]:
+        """Their rows and their offsets, nearest first. If there are too few points, the farthest repeats."""
+        ranks = np.minimum(np.arange(self.count) + 1, len(self.points))
+        _, rows = self.tree.query(centres % self.lengths, ranks, workers=numba.get_num_threads())
+        offsets = (self.points[rows] - centres[:, None]).astype(np.float32)
+        lengths = self.lengths.astype(np.float32)
+        return rows, offsets - lengths * np.rint(offsets / lengths)
+
+
+@numba.njit(cache=True, fastmath=True, parallel=True)
+def _cylinders(cells: CellList, centres: Array, directions: Array, depth: float) -> tuple[Array, Array]:
+    richness, shift = np.zeros(len(centres)), np.zeros(len(centres))
+    for i in numba.prange(len(centres)):
+        ux, uy, uz = directions[i]
+        runs = runs_near(cells, centres[i], np.abs(directions[i]) * depth + _RADIUS, True, depth + _RADIUS)
+        for run in range(len(runs)):
+            for p in range(int(runs[run, 0]), int(runs[run, 1])):
+                x, y, z = cells.points[p, 0] - runs[run, 2], cells.points[p, 1] - runs[run, 3], cells.points[p, 2] - runs[run, 4]
+                along = x * ux + y * uy + z * uz
+                if abs(along) < depth and x * x + y * y + z * z - along * along < _RADIUS**2:
+                    richness[i] += 1
+                    shift[i] += along
+    return richness, shift / richness
