@@ -71,6 +71,12 @@ class GasModel:
     def fluxes(self) -> Array:
         return self.matched.model_fluxes(self.filtered)
 
+    def for_sky(self, stack: Stack, other_bands: Sequence[SkyMap] = ()) -> "GasModel":
+        """The model for a stack of another sky with the same objects, mask and settings, without painting it again."""
+        model = replace(self, stack=stack, other_bands=other_bands)
+        vars(model).update(filtered=self.filtered, temperatures=self.temperatures)
+        return model
+
     def template(self, rows: Array | slice = slice(None)) -> Array:
         """The stacked profile for f_gas = 1, of all objects or of some."""
         return self.stack.select(rows).stacker(self.temperatures[rows])

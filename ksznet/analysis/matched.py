@@ -40,7 +40,9 @@ class MatchedFilter:
         sky, high_pass = stack.sky, stack.settings.high_pass
         ell = np.arange(sky.geometry.lmax + 1)
         modes = Modes.of(sky.geometry, int(np.count_nonzero(sky.response(ell) > _FAINTEST_RESPONSE)))
-        coefficients = [modes.forward(values) for values in (stack.filtered, *(stack.filter(b.values) for b in other_bands))]
+        coefficients = [
+            modes.forward(values) for values in (stack.filtered, *(stack.filter(b.values) for b in other_bands))
+        ]
 
         spectra = np.array([[modes.spectrum(a, b) for a in coefficients] for b in coefficients]).T
         spectra /= 1 if sky.good is None else sky.good.mean()
@@ -61,7 +63,9 @@ class MatchedFilter:
         """The same for a filtered sky with the CMB's frequency spectrum, given as the first band sees it."""
         first = self.stack.sky.response(self.modes.ell)
         passed = self.responses[0] / first
-        gain = np.divide((self.gains * self.responses).sum(0), first * passed, out=np.zeros_like(first), where=passed > 0)
+        gain = np.divide(
+            (self.gains * self.responses).sum(0), first * passed, out=np.zeros_like(first), where=passed > 0
+        )
         return self._fluxes(self.modes.filter(filtered, gain))
 
     @cached_property
@@ -81,7 +85,7 @@ class MatchedFilter:
         m500 = c.require("m500")
         tau = integrated_tau(m500, c.z, c.cosmology)
 
-        # Thermal SZ cancels on average, but adds noise. Its trend with mass is fitted away, and its scatter is weighted.
+        # Thermal SZ cancels on average, but adds noise. Its trend is fitted away, and its scatter is weighted.
         heat, size = tau * temperature_kev(m500, c.z, c.cosmology), np.log(c.theta500 / ARCMIN)
         design = np.column_stack([np.ones(len(c)), heat / heat.mean(), heat / heat.mean() * size])
         both, variance = np.column_stack([self.fluxes[rows], model[rows]]), 1 / information
@@ -103,4 +107,7 @@ class MatchedFilter:
     def _fluxes(self, weighted: Array) -> Array:
         geometry = self.stack.sky.geometry
         weighted *= np.repeat(geometry.area.astype(np.float32), geometry.length)
-        return self._stamps.project(geometry, geometry.locate(self.stack.catalog), weighted, self.stack.device) / self.information
+        return (
+            self._stamps.project(geometry, geometry.locate(self.stack.catalog), weighted, self.stack.device)
+            / self.information
+        )

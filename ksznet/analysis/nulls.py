@@ -48,7 +48,9 @@ def random_position_stacks(stack: Stack, count: int, rng: np.random.Generator) -
     temperatures, pending = np.full((len(pool), stack.temperatures.shape[1]), np.nan), np.arange(len(pool))
     for _ in range(6):  # those that land on the mask try again
         ra, dec = random_positions(footprint, len(pending), rng)
-        moved = settings.probe.measure(stack.sky, [stack.filtered], replace(pool.select(pending), ra=ra, dec=dec), stack.device)
+        moved = settings.probe.measure(
+            stack.sky, [stack.filtered], replace(pool.select(pending), ra=ra, dec=dec), stack.device
+        )
         landed = moved.annuli.masked <= settings.max_masked
         temperatures[pending[landed]] = moved.values[0][landed]
         if not len(pending := pending[~landed]):

@@ -19,7 +19,7 @@ _OBJECTS_PER_REGION = 10
 
 @dataclass(frozen=True)
 class PairwiseCurve:
-    """An estimate in bins between `edges` [Mpc/h], NaN where a bin has no pair. `n_samples` regions gave `covariance`."""
+    """An estimate between `edges` [Mpc/h], NaN where a bin has no pair. `n_samples` regions gave `covariance`."""
 
     edges: Array
     values: Array
@@ -42,7 +42,9 @@ class PairwiseCurve:
             return None
         try:
             covariance = self.covariance[np.ix_(used, used)]
-            return significance(self.values[used], covariance, None if template is None else template[used], self.n_samples)
+            return significance(
+                self.values[used], covariance, None if template is None else template[used], self.n_samples
+            )
         except InputError:
             return None
 
@@ -66,7 +68,9 @@ class Pairwise:
         regions = equal_regions(catalog, max(1, min(self.n_regions, len(catalog) // _OBJECTS_PER_REGION)))
         pairs = Pairs.count(catalog.positions, self.edges, self.values, catalog.weight, regions)
         if not pairs.counts.any():
-            raise InputError(f"no two objects lie between {self.edges[0]:g} and {self.edges[-1]:g} Mpc/h; widen pairwise.edges")
+            raise InputError(
+                f"no two objects lie between {self.edges[0]:g} and {self.edges[-1]:g} Mpc/h; widen pairwise.edges"
+            )
         return pairs
 
     def curve(self, values: Array | None = None) -> PairwiseCurve:
@@ -90,7 +94,9 @@ class Pairwise:
         catalog, z = self.catalog, float(np.median(self.catalog.z))
         bias = None
         if catalog.m500 is not None and (known := catalog.m500 > 0).any():
-            bias = float(np.average(halo_bias(catalog.m500[known], z, catalog.cosmology), weights=catalog.weights[known]))
+            bias = float(
+                np.average(halo_bias(catalog.m500[known], z, catalog.cosmology), weights=catalog.weights[known])
+            )
         return linear_v12(self.edges, z, bias or 1.0, catalog.cosmology), bias
 
 

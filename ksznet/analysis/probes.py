@@ -61,7 +61,7 @@ class Probe(ABC):
         width = self._finest * np.median(scale)
         if width < geometry.resolution / 4:
             raise InputError(
-                f"bins about {width / ARCMIN:.2g}′ wide are too fine for this map's {geometry.resolution / ARCMIN:.3g}′ "
+                f"bins {width / ARCMIN:.2g}′ wide are too fine for this map's {geometry.resolution / ARCMIN:.3g}′ "
                 "pixels; widen stack.bins (their unit is stack.unit)"
             )
         require_memory(80 * len(catalog) * len(self.edges) * (len(maps) + 1), "this stack", "use fewer stack.bins")
@@ -95,7 +95,7 @@ class Profile(Probe):
 
 @dataclass(frozen=True)
 class Apertures(Probe):
-    """Compensated aperture photometry: the flux in a disc of each radius in `bins`, less that in a ring of equal area."""
+    """Compensated aperture photometry: the flux in a disc of each radius, less that in a ring of equal area."""
 
     bins: tuple[float, ...] = tuple(np.linspace(1, 6, 9))
     unit: str = "arcmin"

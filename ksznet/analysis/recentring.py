@@ -16,5 +16,7 @@ def recentre(catalog: Catalog, compton_y: SkyMap) -> Catalog:
     """The catalogue with each centre on the highest y near it. The map must be equatorial."""
     step = 2 * _SEARCH / (_SIZE - 1) / catalog.cosmology.angular_distance(catalog.z)
     images = cutouts(compton_y, catalog.directions, step, _SIZE)
-    north, east = np.divmod(torch.cat([batch.nan_to_num(-np.inf).flatten(1).argmax(1) for batch in images]).numpy(), _SIZE)
+    north, east = np.divmod(
+        torch.cat([batch.nan_to_num(-np.inf).flatten(1).argmax(1) for batch in images]).numpy(), _SIZE
+    )
     return displace(catalog, (np.column_stack([east, north]) - _SIZE // 2) * step[:, None])

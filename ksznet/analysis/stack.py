@@ -68,7 +68,7 @@ class Stack:
         cls,
         catalog: Catalog,
         sky: SkyMap,
-        settings: StackSettings = StackSettings(),  # noqa: B008 (frozen)
+        settings: StackSettings = StackSettings(),
         depth: Array | None = None,
         cuts: Cuts | None = None,
         device: torch.device = CPU,
@@ -77,7 +77,11 @@ class Stack:
         cls.check_velocities(catalog)
         map_filter = MapFilter(sky, settings.high_pass)
         filtered = map_filter(sky.values)
-        maps = [filtered, *([np.square(filtered)] if settings.weights == "paper" else []), *([] if depth is None else [depth])]
+        maps = [
+            filtered,
+            *([np.square(filtered)] if settings.weights == "paper" else []),
+            *([] if depth is None else [depth]),
+        ]
         measured = settings.probe.measure(sky, maps, catalog, device)
         keep = (measured.annuli.masked <= settings.max_masked) & np.isfinite(measured.values[0]).any(1)
         if not keep.any():
@@ -105,7 +109,9 @@ class Stack:
                 "predict them from galaxies, or use ksznet pairwise"
             )
         if np.ptp(catalog.require("v_los")) == 0:
-            raise InputError("every object has the same v_los, so there is nothing to stack; check catalog.columns.v_los")
+            raise InputError(
+                "every object has the same v_los, so there is nothing to stack; check catalog.columns.v_los"
+            )
 
     @property
     def sky(self) -> SkyMap:

@@ -24,7 +24,7 @@ class Cache:
     folder: Path
 
     def entry(self, name: str, parameters: Any, make: Callable[[Path], object]) -> Path:
-        """The file or folder for `parameters`. If it is not there yet, `make` writes it at the path that it is given."""
+        """The file or folder for `parameters`. If it is missing, `make` writes it at the path that it is given."""
         path = self.folder / f"{digest([RECIPES, FORMAT_VERSION, parameters])}-{name}"
         if not path.exists():
             self.folder.mkdir(parents=True, exist_ok=True)

@@ -33,7 +33,7 @@ class Recipe:
     `richness` = (column, a, b) gives log₁₀ M500 = a log₁₀ richness + b, in the layout's unit for m500. Each entry of
     `weight_factors` lists columns that are summed, less 1 for each after the first; the entries multiply. `flags` drops
     the rows in which a column has the given value, and `fallback_z` stands in where z is missing. `h` is the Hubble
-    parameter that the file's masses assume, if they are not per h, and `mass_definition` ("500c", "200c" or "200m") what they are.
+    parameter that the file's masses assume, if they are not per h. `mass_definition` is "500c", "200c" or "200m".
     """
 
     richness: tuple[str, float, float] | None = None
@@ -48,9 +48,9 @@ class Recipe:
 
 def read_catalog(
     path: str | Path,
-    cosmology: Cosmology = Cosmology(),  # noqa: B008 (frozen)
-    layout: Layout = Layout(),  # noqa: B008
-    recipe: Recipe = Recipe(),  # noqa: B008
+    cosmology: Cosmology = Cosmology(),
+    layout: Layout = Layout(),
+    recipe: Recipe = Recipe(),
     cuts: Cuts | None = None,
     needs: Collection[str] = (),
     uses: Collection[str] = (),
@@ -58,7 +58,8 @@ def read_catalog(
 ) -> Catalog:
     """Read a sky catalogue. Rows without a position, a redshift or a value in `needs` go, and `cuts` counts them.
 
-    So do rows without a value in `uses`, whose columns may be absent. `tracers` (galaxies and randoms) keep only positions and weights, and may repeat.
+    So do rows without a value in `uses`, whose columns may be absent. `tracers` (galaxies and randoms) keep only
+    their positions and weights, and may repeat.
     """
     cuts = cuts or Cuts()
     if Path(path).suffix == ".pksc":
@@ -69,7 +70,9 @@ def read_catalog(
         columns = _columns(table, layout, recipe, recipe.h or cosmology.h, ("weight",) if tracers else OPTIONAL)
         if recipe.mass_definition != "500c" and "m500" in columns:
             known = (columns["m500"] > 0) & (columns["z"] > 0) & (columns["z"] < MAX_REDSHIFT)
-            columns["m500"][known] = to_m500(columns["m500"][known], columns["z"][known], cosmology, recipe.mass_definition)
+            columns["m500"][known] = to_m500(
+                columns["m500"][known], columns["z"][known], cosmology, recipe.mass_definition
+            )
         for name in needs:
             if name not in columns:
                 raise table.missing(name, layout)
@@ -95,7 +98,9 @@ def write_catalog(path: Path, catalog: Catalog) -> None:
     """Write a catalogue with its units, cosmology and provenance."""
     names = [name for name in ("ra", "dec", "z", *OPTIONAL) if getattr(catalog, name) is not None]
     columns = {name: getattr(catalog, name) for name in names} | catalog.extra
-    write_table(path, columns, {name: TARGETS.get(name) for name in names}, header_cards(catalog.cosmology, catalog.provenance))
+    write_table(
+        path, columns, {name: TARGETS.get(name) for name in names}, header_cards(catalog.cosmology, catalog.provenance)
+    )
 
 
 def header_cards(cosmology: Cosmology, provenance: Provenance) -> dict[str, Any]:
@@ -103,14 +108,18 @@ def header_cards(cosmology: Cosmology, provenance: Provenance) -> dict[str, Any]
     return cards | {_PROVENANCE_CARDS[name]: value for name, value in asdict(provenance).items() if value is not None}
 
 
-def write_table(path: Path, columns: Mapping[str, Array], units: Mapping[str, str | None], cards: Mapping[str, Any]) -> None:
+def write_table(
+    path: Path, columns: Mapping[str, Array], units: Mapping[str, str | None], cards: Mapping[str, Any]
+) -> None:
     """Write a FITS table that carries the format version. FITS holds ASCII only, so other text is escaped."""
     from astropy.table import Table as AstropyTable
 
     def storable(values: Array) -> Array:
         return np.char.encode(values.astype(str), "ascii", "backslashreplace") if values.dtype.kind in "OU" else values
 
-    named = {name.encode("ascii", "backslashreplace").decode()[:60]: storable(values) for name, values in columns.items()}
+    named = {
+        name.encode("ascii", "backslashreplace").decode()[:60]: storable(values) for name, values in columns.items()
+    }
     hdu = fits.table_to_hdu(AstropyTable(named, copy=False))
     for name, unit in units.items():
         hdu.columns[name].unit = unit
@@ -130,7 +139,7 @@ def check_masses(mass: Array, layout: Layout, name: str) -> None:
 
 
 def _columns(table: Table, layout: Layout, recipe: Recipe, h: float, optional: Collection[str]) -> dict[str, Any]:
-    columns = {name: table.required(name, layout, TARGETS.get(name)) for name in ("ra", "dec", "z")}
+    columns: dict[str, Any] = {name: table.required(name, layout, TARGETS.get(name)) for name in ("ra", "dec", "z")}
     for name in optional:
         if (values := table.numbers(name, layout, TARGETS.get(name), h)) is not None:
             columns[name] = values
@@ -207,5 +216,9 @@ def _other_columns(table: Table, layout: Layout) -> dict[str, Array]:
                 name = f"input_{name}"
             taken.add(key(name))
             values = table.columns[index]
-            extra[name] = np.ma.filled(values.astype(float), np.nan) if np.ma.is_masked(values) and values.dtype.kind in "fiu" else np.array(values)
+            extra[name] = (
+                np.ma.filled(values.astype(float), np.nan)
+                if np.ma.is_masked(values) and values.dtype.kind in "fiu"
+                else np.array(values)
+            )
     return extra if "row" in taken else {"row": np.arange(len(table))} | extra

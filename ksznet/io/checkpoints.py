@@ -23,7 +23,9 @@ def load_checkpoint(path: str | Path) -> dict[str, Any]:
         try:
             contents = torch.load(path, map_location="cpu", weights_only=True)
         except pickle.UnpicklingError:
-            raise InputError("it holds objects that could run code when loaded; give one that ksznet train wrote") from None
+            raise InputError(
+                "it holds objects that could run code when loaded; give one that ksznet train wrote"
+            ) from None
         if not isinstance(contents, dict) or not {"format_version", "ksznet"} <= contents.keys():
             raise InputError("not a ksznet checkpoint; give one that ksznet train wrote")
         check_version(contents["format_version"])

@@ -72,4 +72,6 @@ def remove(path: Path) -> None:
 def check_version(version: int) -> None:
     """Refuse a file that a later release wrote."""
     if version > FORMAT_VERSION:
-        raise InputError(f"it has format version {version}, and this ksznet reads up to {FORMAT_VERSION}; upgrade ksznet")
+        raise InputError(
+            f"it has format version {version}, and this ksznet reads up to {FORMAT_VERSION}; upgrade ksznet"
+        )

@@ -39,7 +39,7 @@ def write_whl(path: Path, clusters: Catalog) -> None:
 
 
 def write_boss(path: Path, catalog: Catalog) -> None:
-    """The columns of BOSS DR12 that an analysis uses. A file whose name starts with "random" has no weights but FKP's."""
+    """The columns of BOSS DR12 that an analysis uses. A file named "random…" has no weight but FKP's."""
     names = ("WEIGHT_FKP", *(() if path.name.startswith("random") else ("WEIGHT_CP", "WEIGHT_NOZ", "WEIGHT_SYSTOT")))
     columns = {"RA": catalog.ra, "DEC": catalog.dec, "Z": catalog.z.astype(np.float32)}
     write_table(path, columns | dict.fromkeys(names, np.ones(len(catalog), np.float32)), {}, {})

@@ -19,7 +19,13 @@ from ksznet.sky.maps import Beam, SkyMap, resample
 from ksznet.sky.ordering import to_nested, to_ring
 
 _TO_MICROKELVIN = {"k": 1e6, "mk": 1e3, "uk": 1.0}
-_FRAMES: dict[str, Frame] = {"G": "galactic", "C": "equatorial", "Q": "equatorial", "EQ": "equatorial", "I": "equatorial"}
+_FRAMES: dict[str, Frame] = {
+    "G": "galactic",
+    "C": "equatorial",
+    "Q": "equatorial",
+    "EQ": "equatorial",
+    "I": "equatorial",
+}
 _PLAUSIBLE_UK = (1e-3, 5e4)  # the rms of any CMB, noise or SZ map that is not mostly empty
 
 
@@ -45,7 +51,9 @@ class MapFile:
                     raise InputError("holds neither a HEALPix table nor a CAR image, or is truncated")
                 return self._read_healpix(file[1], default_frame)
 
-    def _read_healpix(self, hdu: fits.BinTableHDU, default_frame: Frame | None) -> tuple[Geometry, Array, dict[str, Any]]:
+    def _read_healpix(
+        self, hdu: fits.BinTableHDU, default_frame: Frame | None
+    ) -> tuple[Geometry, Array, dict[str, Any]]:
         header = dict(hdu.header)
         explicit = str(header.get("INDXSCHM", "")).upper().startswith("EXPLICIT")
         names = hdu.columns.names[explicit:]
@@ -58,26 +66,44 @@ class MapFile:
             raise InputError(f"its {len(values):,} values are no HEALPix map (12 nside² of them); is it a catalogue?")
 
         stated = str(header.get("ORDERING", "")).strip().lower()[:4]
-        ordering = self._settle("ordering", {"nest": "nested", "ring": "ring"}.get(stated), self.ordering, "ring|nested")
+        ordering = self._settle(
+            "ordering", {"nest": "nested", "ring": "ring"}.get(stated), self.ordering, "ring|nested"
+        )
         system = str(header.get("COORDSYS", "")).strip().upper()
         stated_frame = _FRAMES.get(system[:2]) or _FRAMES.get(system[:1])
         if system[:1] == "E" and not stated_frame:
             raise InputError("it is in ecliptic coordinates; rotate it to Galactic or equatorial ones")
-        frame = self._settle("frame", stated_frame, self.frame or (None if stated_frame else default_frame), "galactic|equatorial")
+        frame = self._settle(
+            "frame", stated_frame, self.frame or (None if stated_frame else default_frame), "galactic|equatorial"
+        )
         values = to_ring(values) if ordering == "nested" else values
-        return healpix(hp.npix2nside(len(values)), frame), values, header | {"BUNIT": column.unit or header.get("BUNIT")}
+        return (
+            healpix(hp.npix2nside(len(values)), frame),
+            values,
+            header | {"BUNIT": column.unit or header.get("BUNIT")},
+        )
 
     def _read_car(self, hdu: fits.PrimaryHDU) -> tuple[Geometry, Array, dict[str, Any]]:
         header = dict(hdu.header)
-        step_x, step_y = (header.get(f"CDELT{i}", 1) * header.get(f"PC{i}_{i}", header.get(f"CD{i}_{i}", 1)) for i in (1, 2))
+        step_x, step_y = (
+            header.get(f"CDELT{i}", 1) * header.get(f"PC{i}_{i}", header.get(f"CD{i}_{i}", 1)) for i in (1, 2)
+        )
         is_car = str(header.get("CTYPE1")).endswith("-CAR") and header.get("CRVAL2", 0) == 0
-        if not is_car or not np.isclose(abs(step_x), abs(step_y)) or abs(360 / abs(step_x) - round(360 / abs(step_x))) > 1e-3:
-            raise InputError("only CAR images with CRVAL2 = 0 and square pixels that divide 360° can be read; reproject it")
+        if (
+            not is_car
+            or not np.isclose(abs(step_x), abs(step_y))
+            or abs(360 / abs(step_x) - round(360 / abs(step_x))) > 1e-3
+        ):
+            raise InputError(
+                "only CAR images with CRVAL2 = 0 and square pixels that divide 360° can be read; reproject it"
+            )
         plane = hdu.data[(0,) * (hdu.data.ndim - 2)][:, : round(360 / abs(step_x))]
         lon = header["CRVAL1"] + step_x * (np.array([1, plane.shape[1]]) - header["CRPIX1"])
         lat = step_y * (np.array([1, plane.shape[0]]) - header["CRPIX2"])
         plane = plane[:: -1 if step_y > 0 else 1, :: 1 if step_x > 0 else -1]
-        frame = self._settle("frame", "galactic" if header["CTYPE1"].startswith("GLON") else "equatorial", self.frame, "")
+        frame = self._settle(
+            "frame", "galactic" if header["CTYPE1"].startswith("GLON") else "equatorial", self.frame, ""
+        )
         return car(plane.shape, abs(step_x), lat.max(), lon.min(), frame), _clean(plane, hp.UNSEEN), header
 
     def _choose(self, names: list[str]) -> str:
@@ -131,7 +157,12 @@ def read_map(file: MapFile, beam: Beam | None = None) -> SkyMap:
 def read_mask(file: MapFile, geometry: Geometry) -> Array:
     """The pixels of `geometry` that a mask keeps (value above ½), whatever its own nside, frame or ordering."""
     own, values = _read_fractions(file, geometry.frame)
-    if own.nside and geometry.nside and own.nside > geometry.nside and hp.isnsideok([own.nside, geometry.nside], nest=True).all():
+    if (
+        own.nside
+        and geometry.nside
+        and own.nside > geometry.nside
+        and hp.isnsideok([own.nside, geometry.nside], nest=True).all()
+    ):
         values = to_ring(to_nested(values).reshape(geometry.n_pixels, -1).min(1))  # no hole may vanish
         own = healpix(geometry.nside, own.frame)
     return resample(values > 0.5, own, geometry)
@@ -157,7 +188,12 @@ def read_beam(path: str | Path) -> Beam:
         if ".fits" in path.name.lower():
             return Beam.from_table(np.asarray(fits.getdata(path, 1).field(0), float).ravel())
         rows = np.loadtxt(path.read_text(encoding="utf-8-sig").replace(",", " ").splitlines(), ndmin=2)
-        if rows.shape[1] == 6 or path.name.startswith("beam_full") or rows.shape[1] < 2 or np.any(np.diff(rows[:, 0]) <= 0):
+        if (
+            rows.shape[1] == 6
+            or path.name.startswith("beam_full")
+            or rows.shape[1] < 2
+            or np.any(np.diff(rows[:, 0]) <= 0)
+        ):
             raise InputError("its first two columns are not ℓ and a plain b_ℓ; give such a file, or map.beam_arcmin")
         return Beam.from_table(np.interp(np.arange(rows[-1, 0] + 1), rows[:, 0], rows[:, 1]))
 

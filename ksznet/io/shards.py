@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import h5py
+import numpy as np
 
 from ksznet.io.files import FORMAT_VERSION, atomic, check_version, reading
 from ksznet.physics.constants import Array
 
-CHUNK = 8  # objects that are compressed, and so read, together
+CHUNK = 8  # the fewest objects that are compressed, and so read, together
+_CHUNK_BYTES = 2**14
 
 
 def write_shard(path: Path, batches: Iterable[dict[str, Array]]) -> None:
@@ -22,8 +24,10 @@ def write_shard(path: Path, batches: Iterable[dict[str, Array]]) -> None:
             for name, values in batch.items():
                 shape = values.shape[1:]
                 if name not in file:
-                    chunks = (CHUNK if values[0].size > 64 else 4096, *shape)
-                    file.create_dataset(name, (0, *shape), values.dtype, maxshape=(None, *shape), chunks=chunks, compression="lzf")
+                    chunks = (max(CHUNK, 2 ** int(np.log2(_CHUNK_BYTES / values[0].nbytes))), *shape)
+                    file.create_dataset(
+                        name, (0, *shape), values.dtype, maxshape=(None, *shape), chunks=chunks, compression="lzf"
+                    )
                 dataset = file[name]
                 dataset.resize(len(dataset) + len(values), axis=0)
                 dataset[-len(values) :] = values

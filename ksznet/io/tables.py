@@ -23,7 +23,7 @@ _PINOCCHIO = ["id", "mass", "x0", "y0", "z0", "x", "y", "z", "vx", "vy", "vz"]
 
 @dataclass(frozen=True)
 class Layout:
-    """What a user says about a table: which `columns` hold what, and in which `units`. 
+    """What a user says about a table: which `columns` hold what, and in which `units`.
 
     `option` is the config section that remedies name. A column in `optional` may be absent even though it is named.
     """
@@ -96,7 +96,7 @@ def file_kind(path: Path) -> str:
     return next((kind for kind, suffixes in _KINDS.items() if suffix in suffixes), "text")
 
 
-def read_table(path: str | Path, layout: Layout = Layout()) -> Table:  # noqa: B008 (frozen)
+def read_table(path: str | Path, layout: Layout = Layout()) -> Table:
     """Read FITS, HDF5, ECSV, VOTable, CDS or delimited text, gzipped or not."""
     with reading(path, "table") as path, warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -105,7 +105,13 @@ def read_table(path: str | Path, layout: Layout = Layout()) -> Table:  # noqa: B
             named = {key(name) for column in layout.columns.values() if column for name in column.split("|")}
             table = _read_text(path, KNOWN | named)
         else:
-            table = _read_hdf5(path) if kind == "hdf5" else _read_fits(path) if kind == "fits" else _read_astropy(path, kind)
+            table = (
+                _read_hdf5(path)
+                if kind == "hdf5"
+                else _read_fits(path)
+                if kind == "fits"
+                else _read_astropy(path, kind)
+            )
         if not table.columns or len(table) == 0:
             raise InputError("the table has no rows")
         check_version(table.header.get("KSZFMT", 0))
@@ -157,7 +163,9 @@ def _read_hdf5(path: Path) -> Table:
             return _read_astropy(path, "hdf5")
         rows = max((len(dataset) for dataset in datasets if dataset.ndim == 1), default=0)
         chosen = (dataset for dataset in datasets if dataset.shape == (rows,))
-        return _table([(Path(d.name).name, d[:], d.attrs.get("unit", d.attrs.get("units"))) for d in chosen], file.attrs)
+        return _table(
+            [(Path(d.name).name, d[:], d.attrs.get("unit", d.attrs.get("units"))) for d in chosen], file.attrs
+        )
 
 
 def _read_astropy(path: Path, kind: str) -> Table:
@@ -179,9 +187,13 @@ def _to_float(column: Any, name: str) -> Array:
     commas = text[text.str.contains(",", na=False)]
     if len(commas) and not text.str.contains(".", regex=False, na=False).any():
         if commas.str.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}").all():
-            raise InputError(f"in column {name}, the comma of '{commas.iloc[0]}' could mark decimals or thousands; use points")
+            raise InputError(
+                f"in column {name}, the comma of '{commas.iloc[0]}' could mark decimals or thousands; use points"
+            )
         text = text.str.replace(",", ".")
     values = pd.to_numeric(text.str.replace(r"(?<=\d)d(?=[-+]?\d)", "e", regex=True), errors="coerce")
     if len(bad := text[values.isna() & text.notna()]):
-        raise InputError(f"column {name} holds '{bad.iloc[0]}' in data row {bad.index[0] + 1}; it must be a plain number")
+        raise InputError(
+            f"column {name} holds '{bad.iloc[0]}' in data row {bad.index[0] + 1}; it must be a plain number"
+        )
     return values.to_numpy(float)

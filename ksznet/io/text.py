@@ -30,7 +30,9 @@ class _Header:
     names: list[str]
 
 
-def read_text(path: Path, known: Collection[str], names: list[str] | None = None) -> tuple[pd.DataFrame, dict[str, str]]:
+def read_text(
+    path: Path, known: Collection[str], names: list[str] | None = None
+) -> tuple[pd.DataFrame, dict[str, str]]:
     """The table, and the units that a row under its header states.
 
     The header is the line with most of the `known` column keys. A file without one takes its `names` by position.
@@ -70,7 +72,9 @@ def first_line(path: Path) -> str:
 def _named(frame: pd.DataFrame, header: _Header, by_position: bool) -> pd.DataFrame:
     surplus = frame.iloc[:, len(header.names) :]
     if not by_position and surplus.notna().any(axis=None):
-        raise InputError(f"rows have {frame.shape[1]} fields, but the header names {len(header.names)}; mend the header")
+        raise InputError(
+            f"rows have {frame.shape[1]} fields, but the header names {len(header.names)}; mend the header"
+        )
     frame = frame.iloc[:, : len(header.names)]
     frame.columns = header.names[: frame.shape[1]]
     return frame
@@ -111,5 +115,11 @@ def _candidates(head: list[str], known: Collection[str]) -> Iterator[tuple[tuple
                 width = len(rows[i])
             elif width and len(rows[i]) >= 2 and not _RULE.fullmatch(head[i]):
                 matches = len({key(name) for name in rows[i]} & set(known))
-                rank = (matches >= 2, len(rows[i]) == width, matches, not _NOT_DATA.match(head[i]), i if matches else -i)
+                rank = (
+                    matches >= 2,
+                    len(rows[i]) == width,
+                    matches,
+                    not _NOT_DATA.match(head[i]),
+                    i if matches else -i,
+                )
                 yield rank, _Header(i, separator, rows[i])

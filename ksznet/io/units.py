@@ -19,12 +19,13 @@ _PER_H = re.compile(r"/\s*h\b|[\s.*]?\bh\s*(\^|\*\*)?\{?\(?-1\)?\}?|h⁻¹", re.
 _LOG = re.compile(r"(?:log(?:10)?|dex)\s*\(?(.*?)\)?|\[(.*)\]", re.IGNORECASE)
 _SPELLINGS = {
     r"m_?(sun|sol|odot|☉|⊙)|solmass": "solMass", r"deg(rees?)?|°": "deg", r"rad(ians?)?": "rad", "mpc": "Mpc",
-    "kpc": "kpc", "_?cmb": "", "µ|μ|mu(?=k)": "u", "km": "km", r"(?<=/)s(ec)?": "s", r"10(\^|\*\*|\+)\{?\+?(\d+)\}?": r"1e\2 ",
+    "kpc": "kpc", "_?cmb": "", "µ|μ|mu(?=k)": "u", "km": "km", r"(?<=/)s(ec)?": "s",
+    r"10(\^|\*\*|\+)\{?\+?(\d+)\}?": r"1e\2 ",
 }  # fmt: skip
 
 
 def convert(values: Array, unit: str, target: str, h: float) -> Array:
-    """`values` in `target`. A unit may hold a factor and h, or be a logarithm: '1e14 Msun', 'kpc/h', 'log10(Msun/h)'."""
+    """`values` in `target`. A unit may hold a factor, h or a logarithm: '1e14 Msun', 'kpc/h', 'log10(Msun/h)'."""
     if logarithm := _LOG.fullmatch(unit.strip()):
         with np.errstate(over="ignore"):
             return convert(10.0**values, logarithm[1] or logarithm[2] or target, target, h)

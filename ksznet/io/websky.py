@@ -18,11 +18,13 @@ _HEADER_BYTES, _FIELDS, _ROWS_PER_READ = 12, 10, 2**21
 def read_websky(
     path: str | Path, cosmology: Cosmology, min_m500: float | None, z_range: tuple[float, float] | None, cuts: Cuts
 ) -> Table:
-    """Halos as the columns ra, dec, z, m200m and v_los. Those that cannot pass the cuts are dropped as they are read."""
+    """The columns ra, dec, z, m200m and v_los. Halos that cannot pass the cuts are dropped as they are read."""
     with reading(path, "Websky catalogue") as path, path.open("rb") as file:
         count = int(np.fromfile(file, "<i4", 3)[0])  # a Python int: 10 × count overflows 32 bits
         if path.stat().st_size != _HEADER_BYTES + 4 * _FIELDS * count:
-            raise InputError(f"its header promises {count:,} halos, which its size belies; it is truncated, so fetch it again")
+            raise InputError(
+                f"its header promises {count:,} halos, which its size belies; it is truncated, so fetch it again"
+            )
         if min_m500 is None:
             raise InputError("the whole catalogue would not fit in memory; give catalog.min_mass")
         far = cosmology.distance(z_range[1]) + 50 if z_range else np.inf

@@ -39,7 +39,7 @@ def observe_box(
     recipe: BoxRecipe,
     cosmology: Cosmology,
     rng: np.random.Generator,
-    occupation: Occupation = Occupation(),  # noqa: B008 (frozen)
+    occupation: Occupation = Occupation(),
     min_m500: float = 10**13.5,
 ) -> Box:
     """Fill the halos with galaxies, and keep those above `min_m500` as clusters, with masses M500."""

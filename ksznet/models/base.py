@@ -9,6 +9,7 @@ import numpy as np
 from ksznet.catalog import Provenance
 from ksznet.errors import InputError
 from ksznet.physics.constants import Array
+from ksznet.velocity.linear import LinearField
 from ksznet.velocity.volume import Volume
 
 
@@ -36,11 +37,14 @@ class VelocityModel(Protocol):
 
 def describe(volume: Volume) -> dict[str, float]:
     """The properties of a volume that a learned mapping from galaxies to velocities depends on."""
-    return {"tracer density": volume.density, "1 + redshift": 1 + volume.redshift, "omega_m": volume.cosmology.omega_m}
+    return {
+        "tracer density": volume.density, "1 + redshift": 1 + volume.redshift, "omega_m": volume.cosmology.omega_m,
+        "tracer bias": LinearField(volume).bias,
+    }  # fmt: skip
 
 
-# The factor by which each may lie outside the training range. At these limits a velocity scale is off by under 10%.
-_TOLERANCE = {"tracer density": 1.5, "1 + redshift": 1.17, "omega_m": 1.18}
+# The factor by which each may lie outside the training range.
+_TOLERANCE = {"tracer density": 1.5, "1 + redshift": 1.17, "omega_m": 1.18, "tracer bias": 1.4}
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,7 @@ class Domain:
             low, high = np.array(self.ranges[name]) * [1 / _TOLERANCE[name], _TOLERANCE[name]]
             if not low <= value <= high:
                 raise InputError(
-                    f"the checkpoint holds for a {name} of {low:.3g} to {high:.3g}, but these data have {value:.3g}; "
+                    f"the checkpoint holds for {name} from {low:.3g} to {high:.3g}, but these data have {value:.3g}; "
                     "train on data like them, or use model=linear"
                 )
 

@@ -41,7 +41,9 @@ class LinearModel:
         runs = [(linear_velocities(v, self.smoothing, self.bias), np.asarray(v.v_true), summary(v)) for v in volumes]
         predicted, true, summaries = zip(*runs, strict=True)
         result = scores(np.concatenate(predicted), np.concatenate(true))
-        return replace(self, gain=result["slope_truth_on_prediction"], r=result["r"], domain=Domain.of(summaries, split))
+        return replace(
+            self, gain=result["slope_truth_on_prediction"], r=result["r"], domain=Domain.of(summaries, split)
+        )
 
     def to_checkpoint(self) -> dict[str, Any]:
         settings = asdict(self)

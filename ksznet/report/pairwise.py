@@ -15,7 +15,9 @@ Series = Mapping[str, tuple[Array, Array, Array | None]]  # label → x, y and t
 SEPARATION, V12 = r"$r$ [Mpc/$h$]", r"$v_{12}$ [km/s]"
 
 
-def velocity(curve: PairwiseCurve, label: str, theory: Array, bias: float | None, truth: PairwiseCurve | None) -> Figure:
+def velocity(
+    curve: PairwiseCurve, label: str, theory: Array, bias: float | None, truth: PairwiseCurve | None
+) -> Figure:
     figure, (ax,) = panels()
     ax.errorbar(curve.radii, curve.values, curve.errors, fmt="o", color=BLACK, markersize=4, capsize=2, label=label)
     if truth:
@@ -34,9 +36,13 @@ def series(*arguments: Series | str, log_x: bool = False, y_range: tuple[float, 
     figure, axes = panels(1, len(arguments) // 3)
     for ax, lines, x_label, y_label in zip(axes, arguments[::3], arguments[1::3], arguments[2::3], strict=True):
         assert isinstance(lines, Mapping)
-        for i, ((label, (x, y, errors)), colour, marker) in enumerate(zip(lines.items(), cycle(COLOURS), cycle(MARKERS))):
+        for i, ((label, (x, y, errors)), colour, marker) in enumerate(
+            zip(lines.items(), cycle(COLOURS), cycle(MARKERS))
+        ):
             shift = 0 if log_x else 0.006 * np.ptp(x) * (i - (len(lines) - 1) / 2)
-            ax.errorbar(x + shift, y, errors, marker=marker, color=colour, markersize=4, linewidth=1, capsize=2, label=label)
+            ax.errorbar(
+                x + shift, y, errors, marker=marker, color=colour, markersize=4, linewidth=1, capsize=2, label=label
+            )
         ax.set(xscale="log" if log_x else "linear", ylim=y_range)
         _finish(ax, str(x_label), str(y_label))
     return figure

@@ -26,7 +26,10 @@ def all_figures(result: Result, stack: Stack, image: Array | None) -> Iterator[t
     if stack.settings.high_pass:
         yield "filter", filter_response(stack)
     if result["splits"]:
-        yield "splits", several({f"{s['low']:.3g} ≤ {s['column']} < {s['high']:.3g}": {**result, **s} for s in result["splits"]})
+        yield (
+            "splits",
+            several({f"{s['low']:.3g} ≤ {s['column']} < {s['high']:.3g}": {**result, **s} for s in result["splits"]}),
+        )
 
 
 def profile(result: Result, r: float | None) -> Figure:
@@ -38,7 +41,13 @@ def profile(result: Result, r: float | None) -> Figure:
         label = rf"fit: $f_\mathrm{{gas}}$ = {fit.f_gas:.3f} ± {fit.f_gas_err:.3f}"
         ax.plot(result["radii"], result["model_profile_uk"], color=RED, label=label)
         if r and r < 1:
-            ax.plot(result["radii"], result["model_profile_uk"] / r, "--", color=RED, label="the same with perfect velocities")
+            ax.plot(
+                result["radii"],
+                result["model_profile_uk"] / r,
+                "--",
+                color=RED,
+                label="the same with perfect velocities",
+            )
     if "injected_profile_uk" in result:
         label = rf"injected: $f_\mathrm{{gas}}$ = {result['injected_f_gas']:g}"
         ax.plot(result["radii"], result["injected_profile_uk"], "-.", color=BLUE, label=label)
@@ -64,7 +73,9 @@ def null_tests(result: Result) -> Figure:
         _points(ax, result, color=BLACK, label="data")
         low, high = test["profile"] - test["errors"], test["profile"] + test["errors"]
         ax.fill_between(result["radii"], low, high, color=GREEN, alpha=0.3, linewidth=0)
-        ax.plot(result["radii"], test["profile"], color=GREEN, label=f"{name.replace('_', ' ')}, p = {test['p_value']:.2f}")
+        ax.plot(
+            result["radii"], test["profile"], color=GREEN, label=f"{name.replace('_', ' ')}, p = {test['p_value']:.2f}"
+        )
         ax.legend(frameon=False, loc="lower right")
     for ax in axes[len(tests) :]:
         ax.set_visible(False)
@@ -74,7 +85,9 @@ def null_tests(result: Result) -> Figure:
 def stacked_image(image: Array, reach: float, unit: str) -> Figure:
     figure, (ax,) = panels(size=(4.9, 4.0))
     limit = float(np.nanmax(np.abs(image)))
-    shown = ax.imshow(image, origin="lower", extent=(-reach, reach, -reach, reach), cmap="RdBu_r", vmin=-limit, vmax=limit)
+    shown = ax.imshow(
+        image, origin="lower", extent=(-reach, reach, -reach, reach), cmap="RdBu_r", vmin=-limit, vmax=limit
+    )
     figure.colorbar(shown, label=r"velocity-weighted $\Delta T$ [µK]")
     ax.set(xlabel=f"east, {_RADIUS[unit]}", ylabel=f"north, {_RADIUS[unit]}")
     return figure
@@ -98,6 +111,8 @@ def filter_response(stack: Stack) -> Figure:
 
 def _points(ax: Axes, result: Result, shift: float = 0.0, marker: str = "o", **style: Any) -> None:
     errors = np.sqrt(np.diag(result["covariance"]))
-    ax.errorbar(np.add(result["radii"], shift), result["profile_uk"], errors, fmt=marker, markersize=4, capsize=2, **style)
+    ax.errorbar(
+        np.add(result["radii"], shift), result["profile_uk"], errors, fmt=marker, markersize=4, capsize=2, **style
+    )
     ax.set(xlabel=_RADIUS[result["radii_unit"]], ylabel=rf"velocity-weighted $\Delta T$ [{result['profile_unit']}]")
     zero_line(ax)

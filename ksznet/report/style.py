@@ -8,12 +8,22 @@ from matplotlib.figure import Figure
 
 from ksznet.io.files import atomic
 
-BLACK, BLUE, RED, GREEN, ORANGE, PURPLE, SKY = "#000000", "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9"
+BLACK, BLUE, RED, GREEN, ORANGE, PURPLE, SKY = (
+    "#000000",
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#E69F00",
+    "#CC79A7",
+    "#56B4E9",
+)
 COLOURS = (BLUE, RED, GREEN, PURPLE, ORANGE, SKY, BLACK)
 MARKERS = "osD^v<>"
 
 
-def panels(rows: int = 1, columns: int = 1, size: tuple[float, float] = (5.2, 3.7), **options: object) -> tuple[Figure, list[Axes]]:
+def panels(
+    rows: int = 1, columns: int = 1, size: tuple[float, float] = (5.2, 3.7), **options: object
+) -> tuple[Figure, list[Axes]]:
     """A figure with a grid of axes, each `size` inches."""
     figure = Figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
     axes = list(np.ravel(figure.subplots(rows, columns, **options)))  # type: ignore[call-overload]

@@ -31,12 +31,23 @@ def against_model(x_name: str, x: Array, y_name: str, y: Array) -> Figure:
 def _density(ax: Axes, x: Array, y: Array, limit: float) -> None:
     edges, result = np.linspace(-limit, limit, 51), scores(y, x)
     counts = np.histogram2d(y, x, [edges, edges])[0]
-    ax.imshow(np.where(counts > 0, counts, np.nan) ** 0.5, origin="lower", extent=(-limit, limit, -limit, limit), cmap="Blues", vmin=-1)
+    ax.imshow(
+        np.where(counts > 0, counts, np.nan) ** 0.5,
+        origin="lower",
+        extent=(-limit, limit, -limit, limit),
+        cmap="Blues",
+        vmin=-1,
+    )
     slope = result["slope_prediction_on_truth"]
     ax.plot(edges, edges, color=BLACK, linewidth=0.8, label="equal")
     ax.plot(edges, y.mean() + slope * (edges - x.mean()), "--", color=RED, label=f"fit, slope {slope:.2f}")
     ax.set(xlim=(-limit, limit), ylim=(-limit, limit))
-    ax.legend(title=f"r = {result['r']:.3f}\nresidual {result['residual_kms']:.0f} km/s", loc="upper left", frameon=False, alignment="left")
+    ax.legend(
+        title=f"r = {result['r']:.3f}\nresidual {result['residual_kms']:.0f} km/s",
+        loc="upper left",
+        frameon=False,
+        alignment="left",
+    )
     top, right = ax.inset_axes((0, 1.01, 1, 0.12), sharex=ax), ax.inset_axes((1.01, 0, 0.12, 1), sharey=ax)
     for margin, values, orientation in ((top, x, "vertical"), (right, y, "horizontal")):
         margin.stairs(np.histogram(values, edges)[0], edges, fill=True, color=BLUE, alpha=0.5, orientation=orientation)  # type: ignore[arg-type]

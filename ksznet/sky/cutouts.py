@@ -42,7 +42,9 @@ def cutouts(sky: SkyMap, directions: Array, step: Array, size: int, device: torc
         node = ((sample_theta - nodes[0]) / fine).clamp_(0, len(nodes) - 2)
         ring = torch.lerp(_take(ring_at, node.int()), _take(ring_at, node.int() + 1), node.frac())
         upper = ring.int().clamp_(max=len(g.theta) - 2)
-        above, below = (_along_ring(pixels, turns - _take(phi0, r), *(_take(a, r) for a in rings)) for r in (upper, upper + 1))
+        above, below = (
+            _along_ring(pixels, turns - _take(phi0, r), *(_take(a, r) for a in rings)) for r in (upper, upper + 1)
+        )
         image = torch.lerp(above, below, ring - upper)
         yield image.masked_fill_((sample_theta < reach[0]) | (sample_theta > reach[1]), np.nan)
 

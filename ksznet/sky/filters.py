@@ -60,7 +60,9 @@ class MapFilter:
 
     @cached_property
     def _ell(self) -> Array:
-        return np.arange(int(self.high_pass.high if self.high_pass else min(HighPass.high, self.like.geometry.lmax)) + 1)
+        return np.arange(
+            int(self.high_pass.high if self.high_pass else min(HighPass.high, self.like.geometry.lmax)) + 1
+        )
 
     @cached_property
     def _coverage(self) -> Array:

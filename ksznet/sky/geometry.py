@@ -88,8 +88,10 @@ def healpix(nside: int, frame: Frame = "equatorial") -> Geometry:
     return Geometry(np.arctan2(sin, cos), shifted * np.pi / length, length, length, area, frame, nside)
 
 
-def car(shape: tuple[int, int], pixel_deg: float, top_deg: float, left_deg: float, frame: Frame = "equatorial") -> Geometry:
-    """Plate carrée. Pixel (0, 0) is centred at latitude `top_deg` and longitude `left_deg`; rows run south, columns east."""
+def car(
+    shape: tuple[int, int], pixel_deg: float, top_deg: float, left_deg: float, frame: Frame = "equatorial"
+) -> Geometry:
+    """Plate carrée. Pixel (0, 0) is centred at (`left_deg`, `top_deg`); rows run south, and columns east."""
     rows, columns = shape
     pixel = np.radians(pixel_deg)
     theta = np.clip(np.radians(90 - top_deg) + pixel * np.arange(rows), 0, np.pi)

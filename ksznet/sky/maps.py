@@ -40,8 +40,8 @@ class Beam:
 
 
 def pixel_window(ell: Array, geometry: Geometry) -> Array:
-    """The window of a disc with a pixel's area."""
-    x = np.maximum(ell * geometry.resolution / np.sqrt(np.pi), 1e-9)
+    """The window of a disc with a pixel's second moment, which for HEALPix's skewed pixels is 12% above a square's."""
+    x = np.maximum(ell * geometry.resolution * np.sqrt((1.12 if geometry.nside else 1) / 3), 1e-9)
     return 2 * j1(x) / x
 
 

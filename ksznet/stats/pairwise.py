@@ -80,7 +80,9 @@ def subtract_redshift_mean(temperatures: Array, z: Array, sigma_z: float = 0.01)
 
 
 @numba.njit(cache=True, fastmath={"contract", "reassoc", "arcp", "nsz"}, parallel=True, error_model="numpy")
-def _sum_pairs(cells: CellList, columns: Array, edges: Array, first_bin: Array, n_regions: int) -> tuple[Array, Array, Array]:
+def _sum_pairs(
+    cells: CellList, columns: Array, edges: Array, first_bin: Array, n_regions: int
+) -> tuple[Array, Array, Array]:
     """Per object Σ w c; per region what its pairs add to the numerator and the denominator; and the totals."""
     x, y, z, r, weight = columns[0], columns[1], columns[2], columns[3], columns[4]
     value, region, row = columns[5], columns[6], columns[7]
@@ -101,7 +103,9 @@ def _sum_pairs(cells: CellList, columns: Array, edges: Array, first_bin: Array, 
                         for k in range(count):  # no branches, so that it vectorises
                             square = (x[i] - xs[k]) ** 2 + (y[i] - ys[k]) ** 2 + (z[i] - zs[k]) ** 2
                             distance[k] = np.sqrt(square)
-                            geometry[k] = (r[i] - rs[k]) * ((r[i] + rs[k]) ** 2 - square) / (4 * r[i] * rs[k] * distance[k])
+                            geometry[k] = (
+                                (r[i] - rs[k]) * ((r[i] + rs[k]) ** 2 - square) / (4 * r[i] * rs[k] * distance[k])
+                            )
                         for k in range(count):
                             if 0 < distance[k] < reach:
                                 slot = first_bin[int(distance[k] * (_LOOKUP / reach))]

@@ -41,7 +41,9 @@ def _covers(volume: Volume) -> bool:
     patches = len(volume.clusters) / _PER_PATCH
     if volume.observer is None:
         side = max(1, int(np.cbrt(patches)))
-        tracers, clusters = ((p / volume.mesh.lengths * side).astype(int) @ [side**2, side, 1] for p in (volume.tracers, volume.clusters))
+        tracers, clusters = (
+            (p / volume.mesh.lengths * side).astype(int) @ [side**2, side, 1] for p in (volume.tracers, volume.clusters)
+        )
     else:
         offsets = [points - volume.observer for points in (volume.tracers, volume.clusters)]
         for nside in 2 ** np.arange(6, -1, -1):
@@ -57,8 +59,14 @@ def _expected(volume: Volume) -> Array:
     """The clusters' n̄: the galaxies', times the ratio of their numbers at each distance."""
     observer, expected, mesh = np.asarray(volume.observer), np.asarray(volume.expected), volume.mesh
     counts, edges = radial_counts(np.linalg.norm(volume.clusters - observer, axis=1), None)
-    x, y, z = np.ix_(*((np.arange(n) * mesh.cell - o).astype(np.float32) for n, o in zip(mesh.shape, observer, strict=True)))
-    shell = ((np.sqrt(x**2 + y**2 + z**2) - np.float32(edges[0])) / np.float32(edges[1] - edges[0]) + 1).clip(0, len(edges)).astype(np.int16)
+    x, y, z = np.ix_(
+        *((np.arange(n) * mesh.cell - o).astype(np.float32) for n, o in zip(mesh.shape, observer, strict=True))
+    )
+    shell = (
+        ((np.sqrt(x**2 + y**2 + z**2) - np.float32(edges[0])) / np.float32(edges[1] - edges[0]) + 1)
+        .clip(0, len(edges))
+        .astype(np.int16)
+    )
     galaxies = np.bincount(shell.ravel(), expected.ravel(), len(edges) + 1)[1:-1] * mesh.cell**3
     ratio = np.divide(counts, galaxies, out=np.zeros(len(counts)), where=galaxies > 0)
     return expected * np.pad(ratio, 1).astype(np.float32)[shell]

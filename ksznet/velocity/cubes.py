@@ -26,7 +26,7 @@ class CubeShape:
         return self.cells * self.cell_size
 
 
-def cut_cubes(volume: Volume, shape: CubeShape = CubeShape()) -> Iterator[Array]:  # noqa: B008 (frozen)
+def cut_cubes(volume: Volume, shape: CubeShape = CubeShape()) -> Iterator[Array]:
     """δ = n / n̄ − 1 around the volume's targets, in order, in batches of bounded size."""
     cells = cell_list(volume.tracers, volume.weights, volume.mesh.lengths, shape.side / 10)
     batch = max(1, _CELLS_PER_BATCH // shape.cells**3)
@@ -51,7 +51,9 @@ def _count(cells: CellList, centres: Array, frames: Array, n: int, cell_size: fl
         cube, f = cubes[t], frames[t] / cell_size
         cube[:] = 0
         (ax, ay, az), (bx, by, bz), (cx, cy, cz) = f[0], f[1], f[2]
-        runs = runs_near(cells, centres[t], np.abs(frames[t]).sum(0) * half * cell_size, periodic, 1.733 * half * cell_size)
+        runs = runs_near(
+            cells, centres[t], np.abs(frames[t]).sum(0) * half * cell_size, periodic, 1.733 * half * cell_size
+        )
         for run in range(len(runs)):
             x0, y0, z0 = runs[run, 2], runs[run, 3], runs[run, 4]
             for p in range(int(runs[run, 0]), int(runs[run, 1])):

@@ -6,6 +6,7 @@ odd or even under a flip along the line of sight, and none changes under a rotat
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from scipy.fft import next_fast_len
@@ -19,100 +20,129 @@ from ksznet.velocity.volume import SURVEY_CELL, Volume
 
 SCALES = (4.0, 8.0, 15.0, 35.0)  # Mpc/h
 N_ODD, N_EVEN = 4 * len(SCALES) + 4, 8 * len(SCALES) + 12
-_UNDO_PASSES = 2
 _BATCH = 4096
 
 
 def flow_features(volume: Volume, neighbours: int) -> Iterator[dict[str, Array]]:
     """Batches of `odd` and `even` (per target), `near_odd` and `near_even` (per neighbour), and `unit` (aHf)."""
-    if volume.observer is None:  # the survey's mesh, so that both give the same features
-        size = volume.mesh.lengths[0]
-        volume = replace(volume, mesh=Mesh.cubic(size, next_fast_len(round(size / SURVEY_CELL), real=True)))
-    richness, to_centre = groups(volume)
-    collapsed = replace(volume, tracers=volume.tracers + to_centre[:, None] * volume.lines_of_sight(volume.tracers))
-    first = LinearField(collapsed)
-    clusters, abundance = cluster_tracers(volume) or (None, np.ones(len(volume.clusters)))
-
-    # Every point, galaxies and then clusters, is moved back by the flow that the last pass found for it.
-    points, n = np.concatenate([collapsed.tracers, volume.clusters]), len(volume.tracers)
-    directions, stretch = volume.lines_of_sight(points), first.growth_rate * volume.redshift_space
-    flow = _along(volume, first.potential(first.wiener), points, directions)
-    undone, galaxies = points, first
-    for _ in range(_UNDO_PASSES * volume.redshift_space):
-        undone = points - stretch * flow[:, None] * directions
-        galaxies = LinearField(replace(volume, tracers=undone[:n], redshift_space=False), first.bias)
-        flow = 0.3 * flow + 0.7 * _along(volume, galaxies.potential(first.wiener), undone, directions)
-
-    own = n + volume.rows
-    columns = [_profile(first, points[own]), _profile(galaxies, undone[own])]
-    columns.append(_profile(LinearField(replace(galaxies.volume, weights=volume.weights / richness), first.bias), undone[own]))
-    if clusters:
-        bias = LinearField(clusters).bias
-        columns.append(_profile(LinearField(replace(clusters, tracers=undone[n:], redshift_space=False), bias), undone[own]))
-    else:
-        columns.append(np.zeros_like(columns[0]))
-    profiles = np.concatenate(columns, axis=2)
-
-    weight = np.log10(1e-3 / np.minimum(abundance, 1e-3)) / 2 * bool(clusters)
-    constants = [
-        np.log10(volume.shot_density / 3e-4), np.log(first.bias / 2), stretch, 2 * volume.cosmology.sigma8 * volume.cosmology.growth(volume.redshift) - 1.3,
-        np.log(first.growth_rate / 0.7), bool(clusters), np.log10(abundance.max() / 3e-5) * bool(clusters), richness.mean() - 1,
-    ]  # fmt: skip
-    edge_odd, edge_even = _edges(volume)
-    odd = np.column_stack([flow[own], profiles[0], edge_odd]).astype(np.float32)
-    even = np.column_stack([profiles[1], profiles[2], edge_even, weight[volume.rows], np.tile(constants, (len(own), 1))])
-
-    count = len(points) if clusters else n
-    observed = np.concatenate([volume.tracers, volume.clusters])
-    nearest = Neighbours(points[:count], volume.mesh.lengths, neighbours)
-    traits = np.column_stack([
-        np.arange(len(points)) >= n, np.append(np.zeros(n), weight), np.append(np.log(richness), np.zeros(len(weight))),
-        np.log(np.append(volume.weights / volume.weights.mean(), np.ones(len(weight))) / np.maximum(volume.relative_density(observed), 0.2)),
-        flow, np.append(-to_centre, np.zeros(len(weight))),
-    ]).astype(np.float32)  # fmt: skip
-    for start in range(0, len(own), _BATCH):
+    flow = _Flow(volume)
+    whole = flow.per_target()
+    nearest = Neighbours(flow.points if flow.clusters else flow.points[: flow.n], flow.volume.mesh.lengths, neighbours)
+    for start in range(0, len(volume), _BATCH):
         batch = slice(start, start + _BATCH)
-        rows, offsets = nearest(points[own[batch]])
-        along = np.einsum("ijk,ik->ij", offsets, directions[own[batch]].astype(np.float32))
+        yield {name: values[batch] for name, values in whole.items()} | flow.per_neighbour(nearest, flow.own[batch])
+
+
+class _Flow:
+    """`points` are the `n` galaxies, with fingers of God collapsed, and then the clusters. `own` are the targets."""
+
+    def __init__(self, volume: Volume) -> None:
+        if volume.observer is None:  # a survey's cell, so that both give the same features
+            size = volume.mesh.lengths[0]
+            volume = replace(volume, mesh=Mesh.cubic(size, next_fast_len(round(size / SURVEY_CELL), real=True)))
+        self.volume, self.n = volume, len(volume.tracers)
+        self.richness, self.to_centre = groups(volume)
+        collapsed = volume.tracers + self.to_centre[:, None] * volume.lines_of_sight(volume.tracers)
+        self.points, self.own = np.concatenate([collapsed, volume.clusters]), self.n + volume.rows
+        self.directions = volume.lines_of_sight(self.points)
+        self.observed = LinearField(replace(volume, tracers=collapsed))
+        self.clusters, self.abundance = cluster_tracers(volume) or (None, np.ones(len(volume.clusters)))
+        self.heaviness = np.log10(1e-3 / np.minimum(self.abundance, 1e-3)) / 2
+
+        # In redshift space, a second pass moves every point back by the flow that the first found for it.
+        self.stretch = self.observed.growth_rate * volume.redshift_space
+        self.flow, self.undone, self.galaxies = self._wiener(self.observed, self.points), self.points, self.observed
+        if volume.redshift_space:
+            self.undone = self.points - self.stretch * self.flow[:, None] * self.directions
+            self.galaxies = self._real_space(volume, self.undone[: self.n], self.observed.bias)
+            self.flow = (self.flow + self._wiener(self.galaxies, self.undone)) / 2
+
+    def per_target(self) -> dict[str, Array]:
+        volume, bias, targets = self.volume, self.observed.bias, self.undone[self.own]
+        profiles = [_profile(self.observed, self.points[self.own]), _profile(self.galaxies, targets)]
+        one_per_group = replace(volume, weights=volume.weights / self.richness)
+        profiles.append(_profile(self._real_space(one_per_group, self.undone[: self.n], bias), targets))
+        if self.clusters:
+            heavy = self._real_space(self.clusters, self.undone[self.n :], LinearField(self.clusters).bias)
+            profiles.append(_profile(heavy, targets))
+        else:
+            profiles.append(np.zeros_like(profiles[0]))
+        flows, gradients, convergences = np.concatenate(profiles, axis=2)
+
+        sigma8 = volume.cosmology.sigma8 * float(volume.cosmology.growth(volume.redshift))
+        sample = np.array([
+            np.log10(volume.shot_density / 3e-4), np.log(bias / 2), self.stretch, 2 * sigma8 - 1.3,
+            np.log(self.observed.growth_rate / 0.7), self.richness.mean() - 1, bool(self.clusters),
+            np.log10(self.abundance.max() / 3e-5) if self.clusters else 0,
+        ])  # fmt: skip
+        edge_odd, edge_even = _edges(volume)
+        even = [gradients, convergences, edge_even, self.heaviness[volume.rows], np.tile(sample, (len(volume), 1))]
+        return {
+            "odd": np.column_stack([self.flow[self.own], flows, edge_odd]).astype(np.float32),
+            "even": np.column_stack(even).astype(np.float32),
+            "unit": np.full(len(volume), self.observed.velocity_unit, np.float32),
+        }
+
+    def per_neighbour(self, nearest: Neighbours, own: Array) -> dict[str, Array]:
+        rows, offsets = nearest(self.points[own])
+        along = np.einsum("ijk,ik->ij", offsets, self.directions[own].astype(np.float32))
         across = np.sqrt(np.maximum(np.einsum("ijk,ijk->ij", offsets, offsets) - along**2, 0))
-        near = traits[rows]
-        yield {
-            "odd": odd[batch], "even": even[batch].astype(np.float32), "unit": np.full(len(rows), first.velocity_unit, np.float32),
-            "near_odd": np.stack([along, near[..., 4] - odd[batch, :1], near[..., 5]], axis=-1).astype(np.float16),
-            "near_even": np.concatenate([across[..., None], near[..., :4]], axis=-1).astype(np.float16),
-        }  # fmt: skip
+        traits = self._traits[rows]
+        return {
+            "near_odd": np.stack([along, self.flow[rows] - self.flow[own, None], traits[..., 0]], -1).astype(
+                np.float16
+            ),
+            "near_even": np.concatenate([across[..., None], traits[..., 1:]], -1).astype(np.float16),
+        }
+
+    @cached_property
+    def _traits(self) -> Array:
+        """Each point's offset in its group (odd), whether it is a cluster, its mass, its richness and its weight."""
+        volume, traits = self.volume, np.zeros((len(self.points), 5), np.float32)
+        galaxies, clusters = traits[: self.n], traits[self.n :]
+        galaxies[:, 0], galaxies[:, 3] = -self.to_centre, np.log(self.richness)
+        galaxies[:, 4] = np.log(volume.weights / volume.weights.mean())
+        clusters[:, 1], clusters[:, 2] = 1, self.heaviness
+        traits[:, 4] -= np.log(np.maximum(volume.relative_density(self.points), 0.2))
+        return traits
+
+    def _wiener(self, field: LinearField, points: Array) -> Array:
+        return _slope(self.volume.mesh, field.potential(self.observed.wiener), points, self.directions)
+
+    @staticmethod
+    def _real_space(volume: Volume, tracers: Array, bias: float) -> LinearField:
+        return LinearField(replace(volume, tracers=tracers, redshift_space=False), bias)
 
 
-def _along(volume: Volume, potential: Array, points: Array, directions: Array) -> Array:
-    """The potential's slope along the line of sight."""
-    step = directions * volume.mesh.cell / 2
-    return (volume.mesh.sample(potential, points + step) - volume.mesh.sample(potential, points - step)) / volume.mesh.cell
+def _slope(mesh: Mesh, potential: Array, points: Array, directions: Array) -> Array:
+    step = directions * mesh.cell / 2
+    return (mesh.sample(potential, points + step) - mesh.sample(potential, points - step)) / mesh.cell
+
+
+def _curvature(mesh: Mesh, potential: Array, points: Array, directions: Array) -> Array:
+    before, centre, behind = (mesh.sample(potential, points + side * mesh.cell * directions) for side in (-1, 0, 1))
+    return (before - 2 * centre + behind) / mesh.cell**2
 
 
 def _profile(field: LinearField, points: Array) -> Array:
-    """On each scale: the flow along the line of sight, its gradient along it, and its convergence. (3, points, scales)"""
-    volume, cell = field.volume, field.volume.mesh.cell
-    directions, result = volume.lines_of_sight(points), np.empty((3, len(points), len(SCALES)))
+    """The flow along the line of sight, its gradient along that line, and its convergence: (3, points, scales)."""
+    mesh, directions = field.volume.mesh, field.volume.lines_of_sight(points)
+    result = np.empty((3, len(points), len(SCALES)))
     for i, scale in enumerate(SCALES):
-        potential = field.potential(gaussian(scale))
-        centre = volume.mesh.sample(potential, points)
-
-        def curvature(axis: Array, potential: Array = potential, centre: Array = centre) -> Array:
-            return sum(volume.mesh.sample(potential, points + side * cell * axis) - centre for side in (1, -1)) / cell**2
-
-        gain = (scale / 8) ** 1.2  # brings every scale to about unit variance
-        result[:, :, i] = _along(volume, potential, points, directions), 3 * gain * curvature(directions), gain * sum(map(curvature, np.eye(3)))
+        potential, gain = field.potential(gaussian(scale)), (scale / 8) ** 1.2  # every scale near unit variance
+        result[0, :, i] = _slope(mesh, potential, points, directions)
+        result[1, :, i] = 3 * gain * _curvature(mesh, potential, points, directions)
+        result[2, :, i] = gain * sum(_curvature(mesh, potential, points, axis) for axis in np.eye(3))
     return result
 
 
 def _edges(volume: Volume) -> tuple[Array, Array]:
-    """How n̄ differs before and behind each target, and how it compares around it with the typical value."""
+    """At three distances: how n̄ differs behind and before each target, and its mean around the target."""
     targets, odd, even = volume.targets, [], []
-    frames = volume.frames(targets)
-    angles = np.arange(8) * np.pi / 4
+    east, north, outward = volume.frames(targets).transpose(1, 0, 2)
+    ring = [np.cos(angle) * east + np.sin(angle) * north for angle in np.arange(8) * np.pi / 4]
     for distance in (15.0, 45.0, 110.0):
-        far, near = (volume.relative_density(targets + side * distance * frames[:, 2]) for side in (1, -1))
-        ring = [volume.relative_density(targets + distance * (np.cos(a) * frames[:, 0] + np.sin(a) * frames[:, 1])) for a in angles]
+        far, near, *around = (volume.relative_density(targets + distance * way) for way in (outward, -outward, *ring))
         odd.append(far - near)
-        even.append((far + near + np.sum(ring, axis=0) / 2) / 6 - 1)
+        even.append((far + near + np.sum(around, axis=0) / 2) / 6 - 1)
     return np.column_stack(odd), np.column_stack(even)

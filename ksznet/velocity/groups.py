@@ -44,7 +44,11 @@ def _cylinders(cells: CellList, centres: Array, directions: Array, depth: float)
         runs = runs_near(cells, centres[i], np.abs(directions[i]) * depth + _RADIUS, True, depth + _RADIUS)
         for run in range(len(runs)):
             for p in range(int(runs[run, 0]), int(runs[run, 1])):
-                x, y, z = cells.points[p, 0] - runs[run, 2], cells.points[p, 1] - runs[run, 3], cells.points[p, 2] - runs[run, 4]
+                x, y, z = (
+                    cells.points[p, 0] - runs[run, 2],
+                    cells.points[p, 1] - runs[run, 3],
+                    cells.points[p, 2] - runs[run, 4],
+                )
                 along = x * ux + y * uy + z * uz
                 if abs(along) < depth and x * x + y * y + z * z - along * along < _RADIUS**2:
                     richness[i] += 1

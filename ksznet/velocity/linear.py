@@ -61,13 +61,15 @@ class LinearField:
         volume, mesh = self.volume, self.volume.mesh
         k_max = max(_LINEAR_K, 4 * np.pi / mesh.lengths.min())
         axes = [np.flatnonzero(np.abs(k.ravel()) < k_max) for k in mesh.wavevectors]
-        k = np.sqrt(sum(np.square(k) for k in np.ix_(*(k.ravel()[i] for k, i in zip(mesh.wavevectors, axes, strict=True)))))
+        k = np.sqrt(
+            sum(np.square(k) for k in np.ix_(*(k.ravel()[i] for k, i in zip(mesh.wavevectors, axes, strict=True))))
+        )
         used = (k < k_max) & (k > k_max / 5)
         signal_share, noise_share = 1.0, 1.0
         if volume.expected is not None:
             relative = volume.expected[::2, ::2, ::2] / volume.density
             weight = 1 / np.maximum(relative, 3 * FLOOR)
-            signal_share, noise_share = np.mean((relative * weight) ** 2), np.mean(relative * weight**2)
+            signal_share, noise_share = float(np.mean((relative * weight) ** 2)), float(np.mean(relative * weight**2))
         power = np.abs(self.spectrum[np.ix_(*axes)][used]) ** 2 * mesh.cell**3 / mesh.n_nodes
         power = (power / self._window(k[used]) ** 2 - noise_share / volume.shot_density) / signal_share
         amplitude = power.sum() / self._matter_power(k[used]).sum()
@@ -101,7 +103,9 @@ class LinearField:
     def potential(self, kernel: Kernel, axis: int | None = None) -> Array:
         """The field whose gradient is the displacement [Mpc/h] smoothed by `kernel`, or that gradient along `axis`."""
         mesh = self.volume.mesh
-        return mesh.backward(mesh.filter(self.real_space, lambda k: kernel(k) / self.bias / (k * self._window(k)) ** 2, axis))
+        return mesh.backward(
+            mesh.filter(self.real_space, lambda k: kernel(k) / self.bias / (k * self._window(k)) ** 2, axis)
+        )
 
     def velocities(self, positions: Array, kernel: Kernel) -> Array:
         """Line-of-sight velocities [km/s] at `positions`."""
@@ -142,7 +146,9 @@ def cube_linear_velocities(volume: Volume) -> Array:
     # The velocity at the centre is linear in the cube, so one kernel stands for every cube's transform.
     kernel = np.fft.fftn(1j * k[2] / modulus**2 * gaussian(smoothing)(modulus) * to_centre).real / shape.cells**3
     kernel = (kernel.ravel() * LinearField(volume).velocity_unit / bias).astype(np.float32)
-    return np.concatenate([np.einsum("ij,j", cubes.reshape(len(cubes), -1), kernel) for cubes in cut_cubes(volume, shape)])
+    return np.concatenate(
+        [np.einsum("ij,j", cubes.reshape(len(cubes), -1), kernel) for cubes in cut_cubes(volume, shape)]
+    )
 
 
 @numba.njit(cache=True, fastmath=True, parallel=True)

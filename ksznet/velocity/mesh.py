@@ -66,7 +66,7 @@ class Mesh:
 
 
 @numba.njit(inline="always", fastmath=True)
-def _corner(x: float, n: int) -> tuple[int, int, float]:
+def _corner(x: float, n: int) -> tuple[int, int, np.float32]:
     """The nodes below and above x, and the weight of the upper one."""
     floor = np.floor(x)
     low = int(floor)

@@ -41,13 +41,18 @@ class Selection:
     @classmethod
     def from_table(cls, completeness: Array, n_of_z: Array, cosmology: Cosmology) -> "Selection":
         """Take the footprint from a map, and n(z) from rows (z, density)."""
-        radii = np.arange(*cosmology.distance(n_of_z[[0, -1], 0]), _SHELL) + _SHELL / 2
+        near, far = cosmology.distance(n_of_z[[0, -1], 0])
+        if far - near < _SHELL:
+            raise InputError("the redshifts of n(z) must rise; check mock.survey.n_of_z")
+        radii = np.arange(near, far, _SHELL) + _SHELL / 2
         return cls(completeness, radii, np.interp(cosmology.redshift(radii), *n_of_z.T))
 
     @classmethod
     def _build(cls, galaxies: Catalog, completeness: Array, radial: Catalog) -> "Selection":
         if (outside := np.mean(_lookup(completeness, galaxies.directions) == 0)) > 0.05:
-            raise InputError(f"{outside:.0%} of the galaxies lie outside this footprint; is it theirs, and in their frame?")
+            raise InputError(
+                f"{outside:.0%} of the galaxies lie outside this footprint; is it theirs, and in their frame?"
+            )
         if len(radial) > len(galaxies):  # randoms may reach past the galaxies' cuts in redshift
             radial = radial.select((radial.z >= galaxies.z.min()) & (radial.z <= galaxies.z.max()))
         counts, edges = radial_counts(galaxies.cosmology.distance(radial.z), radial.weight)

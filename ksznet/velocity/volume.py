@@ -65,6 +65,11 @@ class Volume:
         """The density of unweighted tracers that would have the same shot noise."""
         return self.density * float(self.weights.sum() / np.square(self.weights).sum())
 
+    @property
+    def observed(self) -> Array:
+        """Which targets have tracers around them."""
+        return self.relative_density(self.targets) > FLOOR
+
     def lines_of_sight(self, positions: Array) -> Array:
         """Unit vectors away from the observer."""
         if self.observer is None:

@@ -27,7 +27,8 @@ COMMANDS = {
     ),
     "pairwise": Command("measure the pairwise velocity or momentum of a catalogue", ("catalog", "pairwise", "mock")),
     "study": Command(
-        "run one of Gong & Bean's tests on the mock", ("study", "checkpoint", "model", "data", "trainer", "pairwise", "catalog", "map", "mock")
+        "run one of Gong & Bean's tests on the mock",
+        ("study", "checkpoint", "model", "data", "trainer", "pairwise", "catalog", "map", "mock"),
     ),
     "compare": Command("draw several finished stacks on one plot", ("runs",)),
 }

@@ -20,5 +20,9 @@ def main(run: Run) -> dict[str, Any]:
     if len({(result["radii_unit"], result["profile_unit"]) for result in results.values()}) > 1:
         raise InputError("these stacks differ in stack.unit or stack.probe, so they cannot share axes")
     run.figure("profiles", several(results))
-    table = {folder: {name: result[name] for name in ("snr", "f_gas", "f_gas_err")} for folder, result in results.items()}
-    return run.finish(" ".join(f"{folder}: S/N = {row['snr']:.1f}." for folder, row in table.items()), {"stacks": table})
+    table = {
+        folder: {name: result[name] for name in ("snr", "f_gas", "f_gas_err")} for folder, result in results.items()
+    }
+    return run.finish(
+        " ".join(f"{folder}: S/N = {row['snr']:.1f}." for folder, row in table.items()), {"stacks": table}
+    )

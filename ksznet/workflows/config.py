@@ -87,7 +87,9 @@ def help_text(command: str, overrides: Sequence[str]) -> str:
     config = load(command, overrides)
     groups = [f"  {name}={'|'.join(names)}" for name, names in presets().items() if name in (*config, "experiment")]
     options = [f"  {name}={'null' if value is None else value}" for name, value in flatten(plain(config))]
-    return "\n".join([f"ksznet {command}: {COMMANDS[command].purpose}", "", "Presets:", *groups, "", "Options:", *options])
+    return "\n".join(
+        [f"ksznet {command}: {COMMANDS[command].purpose}", "", "Presets:", *groups, "", "Options:", *options]
+    )
 
 
 def _compose(command: str, quoted: Sequence[str]) -> dict[str, Any]:

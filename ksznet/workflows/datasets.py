@@ -9,12 +9,14 @@ import numpy as np
 
 from ksznet.catalog import Catalog, Points
 from ksznet.errors import InputError, blaming
+from ksznet.mocks.suite import Universe
 from ksznet.velocity.split import fingerprint, split_box
-from ksznet.velocity.volume import FLOOR, Volume, box_volume, survey_volume
+from ksznet.velocity.volume import box_volume, survey_volume
 from ksznet.workflows import inputs
 from ksznet.workflows.config import plain
 from ksznet.workflows.mock import Mock
 from ksznet.workflows.session import Run
+from ksznet.workflows.suite import suite_volume
 
 
 @dataclass(frozen=True)
@@ -49,25 +51,34 @@ def training_set(run: Run, buffer: float) -> Dataset:
     data = run.cfg.data
     if data.get("path") is None:
         test = mock_part(run, "test")
-        train = [mock_part(run, f"train {box}", view) for box in range(run.cfg.trainer.boxes) for view in range(run.cfg.trainer.views)]
-        return Dataset(train, [mock_part(run, "validation")], test)
+        train = [
+            mock_part(run, f"train {box}", view)
+            for box in range(run.cfg.trainer.boxes)
+            for view in range(run.cfg.trainer.views)
+        ]
+        return Dataset(train + _suite_parts(run), [mock_part(run, "validation")], test)
 
     whole = user_box(run)
     if whole.context.v_true is None:
-        raise InputError(f"{data.clusters or data.path}: training needs true velocities; name them with data.columns.vz=")
+        raise InputError(
+            f"{data.clusters or data.path}: training needs true velocities; name them with data.columns.vz="
+        )
     buffer = buffer if data.buffer is None else data.buffer
     positions = whole.context.targets
     with blaming(data.path):
         rows = split_box(positions, whole.context.mesh.lengths[0], buffer)
     key = [plain(data), buffer, asdict(run.cosmology), run.folder.identity["inputs"], run.cfg.seed]
-    train, validation, test = (Part([key, name], partial(whole.select, rows[name])) for name in rows)
+    parts = {name: Part([key, name], partial(whole.select, rows[name])) for name in rows}
     sizes = {f"n_{name}": len(part) for name, part in rows.items()}
-    return Dataset([train], [validation], test, {"buffer_mpc_h": buffer, **sizes, "fingerprint": fingerprint(positions)})
+    split = {"buffer_mpc_h": buffer, **sizes, "fingerprint": fingerprint(positions)}
+    return Dataset([parts["train"]], [parts["validation"]], parts["test"], split)
 
 
 def user_box(run: Run) -> Targets:
     if run.cfg.data.kind != "box":
-        raise InputError(f"data.path takes a periodic box, which data={run.cfg.data.kind} is not; use data=rsd or no_rsd")
+        raise InputError(
+            f"data.path takes a periodic box, which data={run.cfg.data.kind} is not; use data=rsd or no_rsd"
+        )
     box = inputs.box(run)
     with blaming(run.cfg.data.path):
         return Targets(box_volume(box, run.cfg.data.redshift_space), box.clusters)
@@ -80,7 +91,9 @@ def mock_part(run: Run, name: str, view: int = 0) -> Part:
         raise InputError("data=pairwise is for the models that read a map; use model=lightgbm, or data=rsd")
     for option in ("clusters", "box", "redshift", "min_mass", "min_tracer_mass", "buffer"):
         if data.get(option) is not None and data.path is None:
-            raise InputError(f"data.{option} describes your own box; give data.path too, or change the mock with mock.*")
+            raise InputError(
+                f"data.{option} describes your own box; give data.path too, or change the mock with mock.*"
+            )
     if data.kind == "box" and view > 2:
         raise InputError("a box has three axes to look along; lower trainer.views, and raise trainer.boxes")
 
@@ -89,7 +102,8 @@ def mock_part(run: Run, name: str, view: int = 0) -> Part:
         if data.kind == "survey":
             galaxies, clusters = mock.survey(name, view)
             clusters = replace(clusters, m500=mock.observed_mass(clusters.require("m500"), rng))
-            return within_survey(Targets(survey_volume(galaxies, mock.observed_selections(galaxies), clusters), clusters))
+            volume = survey_volume(galaxies, mock.observed_selections(galaxies), clusters)
+            return Targets(volume, clusters).select(volume.observed)
         box = mock.box(name)
         box = replace(box, clusters=replace(box.clusters, mass=mock.observed_mass(np.asarray(box.clusters.mass), rng)))
         return Targets(box_volume(box, data.redshift_space, (2 + view) % 3), box.clusters)
@@ -97,8 +111,12 @@ def mock_part(run: Run, name: str, view: int = 0) -> Part:
     return Part([mock.parameters, data.kind, data.redshift_space, name, view], load)
 
 
-def within_survey(targets: Targets, run: Run | None = None) -> Targets:
-    """Only the targets that have galaxies around them. With a `run`, the others are counted among its cuts."""
-    volume: Volume = targets.context
-    inside = volume.relative_density(volume.targets) > FLOOR
-    return targets.select(run.cuts.record("the catalogue", "outside the galaxy survey", inside) if run else inside)
+def _suite_parts(run: Run) -> list[Part]:
+    data, mock = run.cfg.data, Mock(run)
+    draws = [(Universe(*row), view) for row in data.get("universes", []) for view in range(data.draws)]
+    return [Part([mock.parameters, data.redshift_space, *draw], partial(_suite_targets, run, *draw)) for draw in draws]
+
+
+def _suite_targets(run: Run, universe: Universe, view: int) -> Targets:
+    volume = suite_volume(run, universe, view)
+    return Targets(volume, Points(volume.targets, np.full((len(volume), 3), np.nan)))

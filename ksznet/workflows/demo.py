@@ -28,7 +28,11 @@ def main(run: Run) -> dict[str, Any]:
     files = step("mock", "simulate", {})["files"]
     trained = step("train", "train", {})
     box = step("box", "evaluate", {"checkpoint": trained["checkpoint"]}, "data=rsd")
-    survey = {"catalog.path": files["clusters"], "galaxies.path": files["galaxies"], "galaxies.randoms": files["randoms"]}
+    survey = {
+        "catalog.path": files["clusters"],
+        "galaxies.path": files["galaxies"],
+        "galaxies.randoms": files["randoms"],
+    }
     step("survey", "evaluate", {"checkpoint": trained["checkpoint"]} | survey, "data=rsd")
     maps = {
         "catalog.path": str(run.output("survey") / "velocities.fits"), "map.path": files["maps"][0],
@@ -40,5 +44,7 @@ def main(run: Run) -> dict[str, Any]:
         f"On a mock box that it never saw, the CNN reaches r = {box['r']:.3f} "
         f"(linear theory: {box['baselines']['linear']['r']:.3f}). {stack['summary']}"
     )
-    result = {name: box[name] for name in ("r", "residual_kms", "baselines")} | {name: stack[name] for name in _STACK_KEYS}
+    result = {name: box[name] for name in ("r", "residual_kms", "baselines")} | {
+        name: stack[name] for name in _STACK_KEYS
+    }
     return run.finish(summary, result | {"n_objects": stack["n_objects"], "checkpoint": trained["checkpoint"]})

@@ -23,7 +23,7 @@ from ksznet.velocity.split import shares_objects, split_box
 from ksznet.velocity.volume import survey_volume
 from ksznet.workflows import highres, inputs
 from ksznet.workflows.config import plain
-from ksznet.workflows.datasets import Targets, mock_part, user_box, within_survey
+from ksznet.workflows.datasets import Targets, mock_part, user_box
 from ksznet.workflows.session import Run
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,9 @@ def main(run: Run) -> dict[str, Any]:
     if isinstance(model, MapModel):
         targets = scene_targets(run, model, _scene(run))
     elif cfg.map.path:
-        raise InputError(f"{model.provenance.model} predicts from galaxies, and does not read map.path; drop that option")
+        raise InputError(
+            f"{model.provenance.model} predicts from galaxies, and does not read map.path; drop that option"
+        )
     elif cfg.catalog.path or (cfg.galaxies.path and cfg.data.kind == "box"):
         targets = _sky_targets(run)
     elif cfg.data.get("path"):
@@ -61,6 +63,8 @@ def predict_and_score(run: Run, model: VelocityModel, targets: Targets, more: di
     log.info("Predicting %d velocities with %s", len(context), name)
     with blaming(run.cfg.get("checkpoint") or f"model={name}"):
         prediction = model.predict(context)
+        if not np.isfinite(prediction.v_los).all():
+            raise InputError("its velocities are not finite, so its training diverged; lower model.learning_rate")
     if not run.is_main:
         return {}
     true = context.v_true
@@ -69,7 +73,9 @@ def predict_and_score(run: Run, model: VelocityModel, targets: Targets, more: di
     others = _baselines(context, model, scored=true is not None)
 
     if true is None:
-        summary = f"Predicted the velocities of {len(context):,} objects, with an rms of {prediction.v_los.std():.0f} km/s."
+        summary = (
+            f"Predicted the velocities of {len(context):,} objects, with an rms of {prediction.v_los.std():.0f} km/s."
+        )
     else:
         result |= scores(prediction.v_los, true)
         if prediction.v_los_err is not None:
@@ -99,14 +105,18 @@ def _baselines(context: Any, asked: VelocityModel, scored: bool) -> dict[str, tu
         stride = 1 if context.observer is None else -(-len(context) // _T21_ON_A_SURVEY)
         models["linear_t21"] = (CubeLinearModel(), slice(None, None, stride))
     name = asked.provenance.model
-    return {key: (rows, model.predict(context.select(rows)).v_los) for key, (model, rows) in models.items() if key != name}
+    return {
+        key: (rows, model.predict(context.select(rows)).v_los) for key, (model, rows) in models.items() if key != name
+    }
 
 
 def _write(run: Run, model: VelocityModel, targets: Targets, prediction: Prediction) -> None:
     path, objects, true = run.output("velocities.fits"), targets.objects, targets.context.v_true
     if isinstance(objects, Catalog):
         if prediction.tau is not None:
-            objects = replace(objects, temperature=prediction.temperature, extra=objects.extra | {"tau": prediction.tau})
+            objects = replace(
+                objects, temperature=prediction.temperature, extra=objects.extra | {"tau": prediction.tau}
+            )
         write_catalog(path, objects.with_velocities(prediction.v_los, model.provenance, prediction.v_los_err))
     else:
         columns = {"v_los": prediction.v_los, "v_los_err": prediction.v_los_err, "v_true": true}
@@ -118,14 +128,20 @@ def _stored_model(run: Run) -> VelocityModel:
     """The checkpoint's model. It fixes its own settings, so options that contradict them are refused."""
     stored = load_checkpoint(checkpoint_path(run.cfg.checkpoint))["ksznet"]
     for option, value in plain(run.cfg.model).items():
-        given = run.given(f"model.{option}") or (option == "name" and any(o.startswith("model=") for o in run.overrides))
+        given = run.given(f"model.{option}") or (
+            option == "name" and any(o.startswith("model=") for o in run.overrides)
+        )
         if given and value != (own := stored["model"] if option == "name" else stored["settings"].get(option)):
-            raise InputError(f"{run.cfg.checkpoint} was trained with model.{option}={own}, not {value}; drop that option")
+            raise InputError(
+                f"{run.cfg.checkpoint} was trained with model.{option}={own}, not {value}; drop that option"
+            )
     return load_model(run.cfg.checkpoint, run.hardware if stored["model"] in NETWORKS else None)
 
 
 def scene_targets(run: Run, model: MapModel, scene: Scene) -> Targets:
-    scene = scene.select(run.cuts.record("the catalogue", "outside the model's masses and redshifts", model.covers(scene.catalog)))
+    scene = scene.select(
+        run.cuts.record("the catalogue", "outside the model's masses and redshifts", model.covers(scene.catalog))
+    )
     return Targets(scene, scene.catalog)
 
 
@@ -134,19 +150,30 @@ def _scene(run: Run) -> Scene:
         scene = highres.user_scene(run)
         return replace(scene, catalog=_with_truth(scene.catalog))
     if run.cfg.data.kind != "map":
-        raise InputError("this checkpoint reads a CMB map; give catalog.path and map.path, or data=pairwise for the mock")
+        raise InputError(
+            "this checkpoint reads a CMB map; give catalog.path and map.path, or data=pairwise for the mock"
+        )
     return highres.mock_observation(run)
 
 
 def _sky_targets(run: Run) -> Targets:
     clusters = _with_truth(inputs.catalog(run))
-    return within_survey(Targets(survey_volume(*inputs.survey(run), clusters), clusters), run)
+    volume = survey_volume(*inputs.survey(run), clusters)
+    return Targets(volume, clusters).select(
+        run.cuts.record("the catalogue", "outside the galaxy survey", volume.observed)
+    )
 
 
 def _with_truth(clusters: Catalog) -> Catalog:
     """Velocities that a user's catalogue already holds are the truth, unless ksznet predicted them."""
-    true = clusters.v_los if clusters.v_true is None and clusters.provenance.source in ("truth", "unknown") else clusters.v_true
-    return replace(clusters, v_true=true if true is not None and not is_marker(true).any() and np.isfinite(true).all() else None)
+    true = (
+        clusters.v_los
+        if clusters.v_true is None and clusters.provenance.source in ("truth", "unknown")
+        else clusters.v_true
+    )
+    return replace(
+        clusters, v_true=true if true is not None and not is_marker(true).any() and np.isfinite(true).all() else None
+    )
 
 
 def _unseen(run: Run, model: VelocityModel, targets: Targets) -> Targets:
@@ -156,4 +183,6 @@ def _unseen(run: Run, model: VelocityModel, targets: Targets) -> Targets:
         return targets
     test = split_box(positions, targets.context.mesh.lengths[0], domain.split["buffer_mpc_h"])["test"]
     keep = np.isin(np.arange(len(positions)), test)
-    return targets.select(run.cuts.record("the box", "not in the test part of the box that trained the checkpoint", keep))
+    return targets.select(
+        run.cuts.record("the box", "not in the test part of the box that trained the checkpoint", keep)
+    )

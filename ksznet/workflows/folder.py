@@ -41,7 +41,9 @@ class Folder:
             raise InputError(f"out={path} is a file; name a folder")
         folder = cls(path, config, identity, read_json(path / MANIFEST) if (path / MANIFEST).exists() else None)
         if folder.previous and not cfg.overwrite and not folder.resumes:
-            raise InputError(f"{path} holds a run with {folder.difference()}; choose another out=, or add overwrite=true")
+            raise InputError(
+                f"{path} holds a run with {folder.difference()}; choose another out=, or add overwrite=true"
+            )
         for name in (RESULT, CONFIG):
             folder._check_foreign(name)
         return folder
@@ -53,13 +55,17 @@ class Folder:
     def finished(self) -> dict[str, Any] | None:
         """The result of an earlier run with this config, if all its files are still there."""
         names = self.previous["files"] if self.previous and self.resumes else []
-        return read_json(self.path / RESULT) if RESULT in names and all((self.path / n).exists() for n in names) else None
+        return (
+            read_json(self.path / RESULT) if RESULT in names and all((self.path / n).exists() for n in names) else None
+        )
 
     def claim(self, name: str) -> Path:
         """The path for the output `name`. The first claim clears what an overwritten run wrote."""
         self._check_foreign(name)
         if any(_holds(self.path / name, Path(path)) for path in self.identity["inputs"]):
-            raise InputError(f"{self.path / name} is an input of this run and would be overwritten; choose another out=")
+            raise InputError(
+                f"{self.path / name} is an input of this run and would be overwritten; choose another out="
+            )
         if self.files is None:
             self._start()
         if name not in (files := self.files or []):
@@ -78,7 +84,10 @@ class Folder:
         self.files = self.previous["files"] if self.previous and self.resumes else [CONFIG]
         self.path.mkdir(parents=True, exist_ok=True)
         stale = [] if self.resumes or not self.previous else [RESULT, *self.previous["files"]]
-        for path in [*(self.path / Path(name).name for name in stale if name not in ("", ".", "..")), *self.path.glob(".partial-*")]:
+        for path in [
+            *(self.path / Path(name).name for name in stale if name not in ("", ".", "..")),
+            *self.path.glob(".partial-*"),
+        ]:
             if not any(_holds(path, Path(source)) for source in self.identity["inputs"]):
                 remove(path)
         self._write_manifest()
@@ -115,7 +124,9 @@ def _inputs(options: dict[str, Any]) -> dict[str, Any]:
     for name, value in options.items():
         if value and re.fullmatch(PATHS, name):
             for path in value if isinstance(value, list) else [value]:
-                paths.append(checkpoint_path(path) if name == "checkpoint" else Path(path) / RESULT if name == "runs" else path)
+                paths.append(
+                    checkpoint_path(path) if name == "checkpoint" else Path(path) / RESULT if name == "runs" else path
+                )
     return dict(map(file_identity, paths))
 
 

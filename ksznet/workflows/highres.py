@@ -60,23 +60,37 @@ class HighresSky:
         return self._cluster_gas(self.halos).compton_y(like)
 
     def _cluster_gas(self, halos: Catalog) -> ClusterGas:
-        return replace(GAS_MODELS[self.gas].draw(halos, self.run.rng("gas", self.name, self.gas)), device=self.run.device)
+        return replace(
+            GAS_MODELS[self.gas].draw(halos, self.run.rng("gas", self.name, self.gas)), device=self.run.device
+        )
 
     @cached_property
     def _folder(self) -> Path:
         run, mock, options = self.run, Mock(self.run), self.run.cfg.mock.highres
 
         def make(folder: Path) -> None:
-            box = mock.halos(self.name if self.gas == "fiducial" else f"{self.name} {self.gas}", mock.recipe, run.cosmology)
+            box = mock.halos(
+                self.name if self.gas == "fiducial" else f"{self.name} {self.gas}", mock.recipe, run.cosmology
+            )
             rng, like = run.rng("cone", self.name, self.gas), SkyMap(self.geometry, np.empty(0), None, Beam(0.0))
             halos = halo_cone(box, mock.recipe, run.cosmology, self.geometry, options.z_max, options.min_m500, rng)
             log.info("Painting %d halos on the sky '%s'", len(halos), self.name)
-            values = self._cluster_gas(halos).ksz(like) + GAS_MODELS[self.gas].diffuse(self.geometry, rng)
+            values = self._cluster_gas(halos).ksz(like) + GAS_MODELS[self.gas].diffuse(halos, like, rng)
             write_catalog(folder / "halos.fits", halos)
             write_map(folder / "ksz.fits", self.geometry, {"ksz": values}, "uK", like.beam)
 
-        sky = {name: value for name, value in plain(options).items() if name not in ("gas", "tsz") and "area" not in name}
-        key = [run.cfg.seed, self.name, asdict(GAS_MODELS[self.gas]), sky, self.geometry.n_pixels, asdict(mock.recipe), asdict(run.cosmology)]
+        sky = {
+            name: value for name, value in plain(options).items() if name not in ("gas", "tsz") and "area" not in name
+        }
+        key = [
+            run.cfg.seed,
+            self.name,
+            asdict(GAS_MODELS[self.gas]),
+            sky,
+            self.geometry.n_pixels,
+            asdict(mock.recipe),
+            asdict(run.cosmology),
+        ]
         return run.cache.entry("highres", key, make)
 
 
@@ -93,7 +107,9 @@ def pure_scenes(run: Run, gas: str | None = None) -> tuple[Scene, Scene, Scene]:
         whole = replace(whole, catalog=replace(whole.catalog, v_true=whole.catalog.v_los))
         place = run.rng("split").permutation(20)[equal_regions(whole.catalog, 20)] / 20
         bounds = (1, _TEST_SHARE + _VALIDATION_SHARE, _TEST_SHARE, 0)
-        train, validation, test = (whole.select((place < bounds[i] - 1e-9) & (place > bounds[i + 1] - 1e-9)) for i in range(3))
+        train, validation, test = (
+            whole.select((place < bounds[i] - 1e-9) & (place > bounds[i + 1] - 1e-9)) for i in range(3)
+        )
     else:
         skies = (HighresSky(run, name, gas or run.cfg.mock.highres.gas) for name in ("train 0", "validation", "test"))
         train, validation, test = (Scene(sky.halos, sky.pure, run.device) for sky in skies)

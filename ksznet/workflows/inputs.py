@@ -45,10 +45,9 @@ def catalog(run: Run, needs: Collection[str] = (), uses: Collection[str] = ()) -
     if options["path"] is None:
         raise InputError("give the cluster catalogue with catalog.path=FILE")
     run.stored_cosmology = stored_cosmology(options["path"])
-    recipe = Recipe(
-        richness=options["richness"], flags={name: value for name, value in options["flags"].items() if value is not None},
-        fallback_z=options["fallback_z"], h=options["h"], mass_definition=options["mass_definition"], z_range=options["z_range"], min_mass=options["min_mass"],
-    )  # fmt: skip
+    flags = {name: value for name, value in options["flags"].items() if value is not None}
+    names = ("richness", "fallback_z", "h", "mass_definition", "z_range", "min_mass")
+    recipe = Recipe(flags=flags, **{name: options[name] for name in names})
     return read_catalog(options["path"], run.cosmology, layout(run.cfg, "catalog"), recipe, run.cuts, needs, uses)
 
 
@@ -59,7 +58,9 @@ def survey(run: Run) -> tuple[list[Catalog], list[Selection]]:
     if not paths:
         raise InputError("velocities on the sky need the galaxies around the clusters; give galaxies.path=FILE")
     if sorted([len(randoms), len(masks)]) != [0, len(paths)]:
-        raise InputError(f"give either galaxies.randoms or galaxies.mask, with one file for each of the {len(paths)} in galaxies.path")
+        raise InputError(
+            f"give galaxies.randoms or galaxies.mask: one file for each of the {len(paths)} in galaxies.path"
+        )
     columns = layout(run.cfg, "galaxies")
     recipe = Recipe(weight_factors=plain(options.weight_factors), z_range=plain(options.z_range))
     samples, selections = [], []
@@ -69,7 +70,9 @@ def survey(run: Run) -> tuple[list[Catalog], list[Selection]]:
         if randoms:
             # Randoms carry a weight only in some surveys, and never its factors.
             own = replace(columns, optional=frozenset({"weight"}))
-            points = read_catalog(companion, run.cosmology, own, replace(recipe, weight_factors=()), run.cuts, tracers=True)
+            points = read_catalog(
+                companion, run.cosmology, own, replace(recipe, weight_factors=()), run.cuts, tracers=True
+            )
             with blaming(companion):
                 selections.append(Selection.from_randoms(samples[-1], points))
         else:
@@ -85,8 +88,8 @@ def box(run: Run) -> Box:
     tables = {path: read_table(path, columns) for path in (data.path, data.clusters) if path}
     header = tables[data.path].header
     run.stored_cosmology = stored_cosmology(data.path) if "KSZFMT" in header else {}
-    size = header.get("BOXSIZE") if data.box is None and "KSZFMT" in header else data.box
-    redshift = header.get("REDSHIFT") if data.redshift is None else data.redshift
+    size: Any = header.get("BOXSIZE") if data.box is None and "KSZFMT" in header else data.box
+    redshift: Any = header.get("REDSHIFT") if data.redshift is None else data.redshift
     for name, value, example in (("box", size, "its side in Mpc/h"), ("redshift", redshift, "its redshift")):
         if value is None:
             raise InputError(f"{data.path} does not state {example}; give data.{name}=")
@@ -102,8 +105,12 @@ def box(run: Run) -> Box:
             raise InputError(f"{path}: a cut in mass needs a mass column; name it with data.columns.mass=COLUMN")
         return rows.select(run.cuts.record(Path(path).name, f"mass below {min_mass:.3g} Msun/h", rows.mass >= min_mass))
 
-    tracers = points(data.path, data.min_tracer_mass, replace(columns, optional=frozenset({"mass"} if data.clusters else ())))
-    clusters = points(data.clusters, data.min_mass, columns) if data.clusters else heavier(tracers, data.path, data.min_mass)
+    tracers = points(
+        data.path, data.min_tracer_mass, replace(columns, optional=frozenset({"mass"} if data.clusters else ()))
+    )
+    clusters = (
+        points(data.clusters, data.min_mass, columns) if data.clusters else heavier(tracers, data.path, data.min_mass)
+    )
     return Box(float(size), float(redshift), run.cosmology, tracers, clusters)
 
 
@@ -125,6 +132,21 @@ def sky(run: Run) -> SkyMap:
     return result
 
 
+def bands(run: Run) -> tuple[SkyMap, Array | None, list[SkyMap]]:
+    """The map, masked wherever its depth is zero or another band is missing; its depth; and the other bands."""
+    first, options = sky(run), run.cfg.map
+    paths, beams = as_list(options.other_paths), as_list(options.other_beams)
+    if beams and len(beams) != len(paths):
+        raise InputError(f"map.other_beams lists {len(beams)} beams for {len(paths)} maps; give one for each")
+    others = [companion(run, path, first, beam) for path, beam in zip(paths, beams or [None] * len(paths), strict=True)]
+    for path, band in zip(paths, others, strict=True):
+        if band.beam is None:
+            raise InputError(f"{path}: its beam is not known; give map.other_beams=[FWHM in arcmin, or a file]")
+        first = first if band.good is None else first.masked(band.good)
+    depth = _depth(run, first)
+    return first if depth is None else first.masked(depth > 0), depth, others
+
+
 def companion(run: Run, path: str, like: SkyMap, beam: float | str | None = None) -> SkyMap:
     """Another map on the pixels of `like`: a half map, or another frequency."""
     other = read_map(map_file(run, path), _beam(beam))
@@ -133,7 +155,7 @@ def companion(run: Run, path: str, like: SkyMap, beam: float | str | None = None
     return other
 
 
-def depth(run: Run, like: SkyMap) -> Array | None:
+def _depth(run: Run, like: SkyMap) -> Array | None:
     """The inverse variance of `map.ivar`, on the pixels of `like`."""
     if run.cfg.map.ivar is None:
         return None

@@ -36,11 +36,15 @@ def execute(command: str, cfg: DictConfig, overrides: Sequence[str]) -> dict[str
         log.info("%s\nThis result was already in %s; overwrite=true computes it again.", result["summary"], folder.path)
         return result
     if cfg.threads:  # read when the numerical libraries load
-        os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(cfg.threads)))
+        os.environ.update(
+            dict.fromkeys(("OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(cfg.threads))
+        )
     from ksznet.workflows.session import Run
 
     with warnings.catch_warnings(), Run(command, cfg, overrides, folder) as session:
-        warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric|torchmetrics")  # advice for developers
+        warnings.filterwarnings(
+            "ignore", module="pytorch_lightning|lightning_fabric|torchmetrics"
+        )  # advice for developers
         return import_module(f"ksznet.workflows.{command}").main(session)
 
 

@@ -39,10 +39,12 @@ class Mock:
 
     def halos(self, name: str, recipe: BoxRecipe, cosmology: Cosmology) -> Points:
         def make(path: Path) -> None:
-            log.info("Simulating the box '%s'", name)
+            log.info("Simulating a box of %g Mpc/h at z = %g (%s)", recipe.size, recipe.redshift, name.split()[0])
             write_shard(path, [asdict(simulate_halos(recipe, cosmology, self.run.rng("box", name)))])
 
-        shard = Shard(self.run.cache.entry("halos.h5", [self.run.cfg.seed, name, asdict(recipe), asdict(cosmology)], make))
+        shard = Shard(
+            self.run.cache.entry("halos.h5", [self.run.cfg.seed, name, asdict(recipe), asdict(cosmology)], make)
+        )
         return Points(**shard.read(0, shard.n_objects))
 
     @property
@@ -90,6 +92,8 @@ class Mock:
         """The highest density that the selections add up to, at their usual completeness."""
         directions = np.array(hp.pix2vec(16, np.arange(12 * 16**2))).T
         radii = np.concatenate([selection.radii[::10] for selection in self.selections])
-        total = sum(np.outer(s.angular(directions), np.interp(radii, s.radii, s.density, 0, 0)) for s in self.selections)
+        total = sum(
+            np.outer(s.angular(directions), np.interp(radii, s.radii, s.density, 0, 0)) for s in self.selections
+        )
         peaks = np.max(total, axis=1)
         return float(np.median(peaks[peaks > 0])) if peaks.any() else max(s.density.max() for s in self.selections)

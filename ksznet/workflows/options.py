@@ -33,7 +33,8 @@ def _either(*rules: Rule) -> Rule:
 
 def _list(item: Rule, least: int = 1) -> Rule:
     return Rule(
-        f"a list, each item {item.wanted}", lambda x: isinstance(x, list) and len(x) >= least and all(map(item.accepts, x))
+        f"a list, each item {item.wanted}",
+        lambda x: isinstance(x, list) and len(x) >= least and all(map(item.accepts, x)),
     )
 
 
@@ -65,7 +66,9 @@ PATHS = (
     r"|map\.(mask|halves|beam_file|ivar|other_paths)|mock\.survey\.footprint"
 )
 # Options that hold free text, which Hydra's grammar must not see.
-TEXTS = PATHS + r"|out|cache|wandb\.(project|entity)|.*\.(columns|units)\.\w+|map\.unit|stack\.split|catalog\.fallback_z"
+TEXTS = (
+    PATHS + r"|out|cache|wandb\.(project|entity)|.*\.(columns|units)\.\w+|map\.unit|stack\.split|catalog\.fallback_z"
+)
 
 _RULES: dict[str, Rule] = {
     r"runs|galaxies\.(path|randoms|mask)|map\.(mask|other_paths)|mock\.survey\.footprint": _optional(_TEXTS),
@@ -81,7 +84,8 @@ _RULES: dict[str, Rule] = {
     r"cosmology\.(h|sigma8|n_s)|catalog\.h": _optional(_number(0.3, 1.5)),
     r"(model|study)\.name|data\.kind": _TEXT,
     r"model\.filters": _list(_count(1)),
-    r"model\.(dense|cube_cells)|trainer\.(max_epochs|patience|batch_size|devices|nodes|boxes|views|rounds)": _count(1),
+    r"model\.(dense|cube_cells|neighbours|width|pair_width)|data\.draws": _count(1),
+    r"trainer\.(max_epochs|patience|batch_size|devices|nodes|boxes|views|rounds)": _count(1),
     r"model\.(cell_size|learning_rate)|data\.velocity_factor|gas\.(beta|core|extent|scale|alpha)": _POSITIVE,
     r"model\.(smoothing|bias)|data\.(box|min_mass|min_tracer_mass)|catalog\.min_mass": _optional(_POSITIVE),
     r"data\.redshift": _optional(_number(0, 9)),
@@ -107,11 +111,14 @@ _RULES: dict[str, Rule] = {
     r"stack\.split_edges": _optional(_list(_number(), 2)),
     r"nulls\.(random_positions|shuffles)": _count(0, 10**6),
     r"catalog\.mass_definition": _choice("500c", "200c", "200m"),
-    r"model\.features": _list(_choice("m500", "z", *(f"{a}_{b}" for a in ("mean", "std", "aperture") for b in ("inner", "outer")))),
+    r"model\.features": _list(
+        _choice("m500", "z", *(f"{a}_{b}" for a in ("mean", "std", "aperture") for b in ("inner", "outer")))
+    ),
     r"model\.min_data_in_leaf|data\.n_(train|validation)|pairwise\.regions": _count(1),
     r"model\.(num_leaves|folds)|study\.realisations": _count(2),
     r"model\.grid\.\w+": _optional(_list(_POSITIVE)),
     r"data\.(beam_arcmin|noise_uk_arcmin|test_min_mass)|pairwise\.sigma_z|study\.sigma": _POSITIVE,
+    r"data\.universes": _list(Rule("five numbers", lambda x: _list(_SIZE).accepts(x) and len(x) == 5), 0),
     r"data\.contaminants": _list(_choice("cmb", "noise"), 0),
     r"pairwise\.edges": _optional(_rising(2, 1001)),
     r"pairwise\.covariance": _choice("resampled", "jackknife"),

@@ -22,10 +22,17 @@ def main(run: Run) -> dict[str, Any]:
     options, catalog = run.cfg.pairwise, _catalog(run)
     has_velocities, source = catalog.v_los is not None, catalog.provenance.source
     momentum = None if catalog.temperature is None else momentum_values(catalog.temperature, catalog.z, options.sigma_z)
-    estimate = Pairwise(catalog, edges(run), catalog.require("v_los") if momentum is None or has_velocities else momentum, options.regions)
+    estimate = Pairwise(
+        catalog,
+        edges(run),
+        catalog.require("v_los") if momentum is None or has_velocities else momentum,
+        options.regions,
+    )
     resampled, jackknife = estimate.curve(), estimate.jackknife()
     if options.covariance == "jackknife" and jackknife is None:
-        raise InputError(f"a jackknife of {len(resampled.values)} bins needs more regions than pairwise.regions and {len(catalog)} objects allow")
+        raise InputError(
+            f"a jackknife of {len(resampled.values)} bins needs more pairwise.regions, with 10 objects for each"
+        )
     curve = jackknife if jackknife and options.covariance == "jackknife" else resampled
     theory, bias = estimate.theory()
     result: dict[str, Any] = {
@@ -46,7 +53,7 @@ def main(run: Run) -> dict[str, Any]:
         result["theory_fit"] = _amplitude((jackknife or resampled).test(theory, (options.linear_from, np.inf)))
         if source == "map":
             result["amplitude_systematic"] = options.tau_systematic
-            run.note(f"v12 assumes the training mock's τ(M, z), and so has a systematic error of {options.tau_systematic:.0%}.")
+            run.note(f"v12 assumes the training mock's τ(M, z), a systematic error of {options.tau_systematic:.0%}.")
         truth = None
         if catalog.v_true is not None and source != "truth" and np.isfinite(catalog.v_true).all():
             truth = estimate.curve(catalog.v_true)
@@ -77,7 +84,9 @@ def _momentum(run: Run, curve: PairwiseCurve, catalog: Catalog) -> dict[str, Any
     """The momentum, and the velocity that it implies for a mean optical depth."""
     test = curve.test()
     result = {"momentum_uk": curve.values, "momentum_covariance": curve.covariance, "momentum_chi2": test and test.chi2}
-    tau = run.cfg.pairwise.tau or (float(np.mean(catalog.extra["tau"])) if catalog.provenance.source == "map" and "tau" in catalog.extra else None)
+    tau = run.cfg.pairwise.tau or (
+        float(np.mean(catalog.extra["tau"])) if catalog.provenance.source == "map" and "tau" in catalog.extra else None
+    )
     run.figure("momentum", figures.momentum(curve))
     return result | ({"tau": tau, "v12_from_momentum_kms": curve.values / -ksz_temperature(tau, 1.0)} if tau else {})
 
@@ -90,7 +99,14 @@ def _detection(against_zero: Significance | None, with_theory: Significance | No
 
 
 def _amplitude(fit: Significance | None) -> dict[str, Any] | None:
-    return fit and {"amplitude": fit.amplitude, "amplitude_err": fit.amplitude_err, "chi2": fit.residual_chi2, "dof": fit.dof - 1}
+    if fit is None:
+        return None
+    return {
+        "amplitude": fit.amplitude,
+        "amplitude_err": fit.amplitude_err,
+        "chi2": fit.residual_chi2,
+        "dof": fit.dof - 1,
+    }
 
 
 def _summary(result: dict[str, Any]) -> str:

@@ -88,7 +88,9 @@ class Run:
 
     @cached_property
     def tracker(self) -> Any:
-        return tracking.start(plain(self.cfg), self.command, self.output("config.yaml").parent) if self.is_main else None
+        return (
+            tracking.start(plain(self.cfg), self.command, self.output("config.yaml").parent) if self.is_main else None
+        )
 
     def rng(self, *names: object) -> np.random.Generator:
         return stream(self.cfg.seed, *names)
@@ -115,17 +117,19 @@ class Run:
         """Write the report and then result.json, whose presence marks a finished run."""
         from ksznet.report.page import render
 
-        numbers = _jsonable(numbers)
+        numbers, words = _jsonable(numbers), [word for word in self.overrides if option_name(word) != "overwrite"]
         result = {
             "summary": summary, **numbers, "cuts": self.cuts.entries, "notes": self.notes,
-            "command": shlex.join(["ksznet", self.command, *(o for o in self.overrides if option_name(o) != "overwrite")]),
+            "command": shlex.join(["ksznet", self.command, *words]),
             "seed": self.cfg.seed, "cosmology": asdict(self.cosmology), "inputs": self.folder.identity["inputs"],
             "versions": {name: version(name) for name in _LIBRARIES},
         }  # fmt: skip
         scalars = {name.replace(".", "/"): value for name, value in flatten(numbers) if type(value) in (int, float)}
         write_text(self.output("report.html"), render(self.command, result, scalars, self.figures))
         if self.tracker:
-            tracking.record(self.tracker, scalars, self.figures, numbers.get("checkpoint") if self.command == "train" else None)
+            tracking.record(
+                self.tracker, scalars, self.figures, numbers.get("checkpoint") if self.command == "train" else None
+            )
         write_json(self.output(RESULT), result)
         for cut in self.cuts.entries:
             log.info("Cut from %(table)s: %(removed)d rows (%(cut)s), leaving %(left)d.", cut)

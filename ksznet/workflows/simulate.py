@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -33,14 +34,18 @@ def main(run: Run) -> dict[str, Any]:
         count = int(run.cfg.mock.survey.randoms * len(sample))
         randoms = random_catalog(selection, count, run.cosmology, run.rng("randoms", number))
         tag = f"_{number}" if len(galaxies) > 1 else ""
-        names = (f"galaxy_DR12v5_mock{tag}", f"random0_DR12v5_mock{tag}") if surveys else (f"galaxies{tag}", f"randoms{tag}")
+        names = (
+            (f"galaxy_DR12v5_mock{tag}", f"random0_DR12v5_mock{tag}")
+            if surveys
+            else (f"galaxies{tag}", f"randoms{tag}")
+        )
         for kind, name, catalog in zip(("galaxies", "randoms"), names, (sample, randoms), strict=True):
             files[kind].append(run.output(f"{name}.fits"))
             (layouts.write_boss if surveys else write_catalog)(files[kind][-1], catalog)
     if surveys:
         files["whl"] = run.output("whl_table3.tsv")
         layouts.write_whl(files["whl"], clusters)
-    files |= write_sky(run, run.output, clusters)
+    files |= _write_sky(run, run.output, clusters)
 
     n_galaxies, f_gas = sum(map(len, galaxies)), run.cfg.mock.sky.f_gas
     return run.finish(
@@ -49,7 +54,29 @@ def main(run: Run) -> dict[str, Any]:
     )
 
 
-def write_sky(run: Run, place: Place, clusters: Catalog) -> dict[str, Any]:
+def use_cached_sky(run: Run) -> None:
+    """Point the config at the cached files of the mock sky, with its true velocities."""
+    cfg, mock = run.cfg, Mock(run)
+
+    def make(folder: Path) -> None:
+        _write_sky(run, folder.joinpath, mock.survey("test")[1])
+
+    cfg.mock.layout = "plain"
+    folder = run.cache.entry(
+        "sky", [mock.parameters, plain(cfg.mock.sky), asdict(gas_profile(cfg)), cfg.gas.profile], make
+    )
+    first, *others = (str(folder / f"map_{band}.fits") for band in cfg.mock.sky.bands)
+    cfg.catalog.path, cfg.map.mask, cfg.gas.injected = (
+        str(folder / "clusters.fits"),
+        str(folder / "mask.fits"),
+        cfg.mock.sky.f_gas,
+    )
+    cfg.map.path, cfg.map.other_paths = first, others
+    cfg.map.halves = sorted(map(str, folder.glob("*halfmission*"))) or None
+    run.note("No catalog.path or map.path was given, so this is the built-in mock with its true velocities.")
+
+
+def _write_sky(run: Run, place: Place, clusters: Catalog) -> dict[str, Any]:
     """Write the clusters with their true velocities, each band's map, the first band's half maps, and the mask."""
     options, surveys = plain(run.cfg.mock.sky), run.cfg.mock.layout == "surveys"
     geometry, halves = healpix(options.pop("nside"), "galactic"), options.pop("halves")

@@ -3,7 +3,6 @@
 import logging
 from dataclasses import asdict, replace
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,9 +23,8 @@ from ksznet.sky.maps import SkyMap
 from ksznet.stats.significance import significance
 from ksznet.workflows import inputs
 from ksznet.workflows.config import plain
-from ksznet.workflows.mock import Mock
 from ksznet.workflows.session import Run
-from ksznet.workflows.simulate import write_sky
+from ksznet.workflows.simulate import use_cached_sky
 
 log = logging.getLogger(__name__)
 _PAPER_REACH = 4.0  # θ500
@@ -35,49 +33,45 @@ _PAPER_REACH = 4.0  # θ500
 def main(run: Run) -> dict[str, Any]:
     cfg = run.cfg
     if cfg.catalog.path is None and cfg.map.path is None:
-        _use_mock(run)
+        use_cached_sky(run)
     settings = _settings(run)
     clusters = inputs.catalog(run, ["v_los", *(["m500"] if settings.probe.unit == "theta500" else [])])
     with blaming(cfg.catalog.path):
         Stack.check_velocities(clusters)
-    sky, depth, bands = _maps(run)
+    sky, depth, bands = inputs.bands(run)
     log.info("Filtering the map and measuring %d objects", len(clusters))
     stack = Stack.build(clusters, sky, settings, depth, run.cuts, run.device)
     model = _gas_model(run, stack, clusters, bands)
 
     data, result = _measure(run, stack, model)
-    result |= {"radii": settings.probe.radii, "radii_unit": settings.probe.unit, "profile_unit": settings.probe.value_unit}
-    result |= {"velocities": clusters.provenance, "n_regions": data.n_samples, "snr_paper": _paper_snr(settings.probe, data)}
+    result |= {
+        "radii": settings.probe.radii,
+        "radii_unit": settings.probe.unit,
+        "profile_unit": settings.probe.value_unit,
+    }
+    result |= {
+        "velocities": clusters.provenance,
+        "n_regions": data.n_samples,
+        "snr_paper": _paper_snr(settings.probe, data),
+    }
     result["unweighted"] = _with_errors(stack.mean_profile(run.rng("mean")))
     if isinstance(settings.probe, Apertures):
-        result["thumbstack"] = _with_errors(data, stack.velocity_normalisation(cfg.stack.r_v or clusters.provenance.r or 1.0))
+        result["thumbstack"] = _with_errors(
+            data, stack.velocity_normalisation(cfg.stack.r_v or clusters.provenance.r or 1.0)
+        )
     if model and cfg.gas.injected is not None and clusters.v_true is not None:
         truth = GasModel(stack, replace(clusters, v_los=clusters.v_true), model.profile)
         result |= {"injected_f_gas": cfg.gas.injected, "injected_profile_uk": cfg.gas.injected * truth.template()}
     result["splits"] = _splits(run, stack, model)
-    result["nulls"] = {name: asdict(test) | {"passed": test.passed} for name, test in _null_tests(run, stack, data).items()}
+    result["nulls"] = {
+        name: asdict(test) | {"passed": test.passed} for name, test in _null_tests(run, stack, data).items()
+    }
 
     for name, figure in figures.all_figures(result, stack, stack.image() if cfg.stack.image else None):
         run.figure(name, figure)
     if cfg.stack.table:
         _write_table(run, stack, model)
     return run.finish(_summary(result), result)
-
-
-def _use_mock(run: Run) -> None:
-    """Point the config at the cached files of the mock sky, with its true velocities."""
-    cfg, mock = run.cfg, Mock(run)
-
-    def make(folder: Path) -> None:
-        write_sky(run, folder.joinpath, mock.survey("test")[1])
-
-    cfg.mock.layout = "plain"
-    folder = run.cache.entry("sky", [mock.parameters, plain(cfg.mock.sky), asdict(inputs.gas_profile(cfg)), cfg.gas.profile], make)
-    first, *others = (str(folder / f"map_{band}.fits") for band in cfg.mock.sky.bands)
-    cfg.catalog.path, cfg.map.mask, cfg.gas.injected = str(folder / "clusters.fits"), str(folder / "mask.fits"), cfg.mock.sky.f_gas
-    cfg.map.path, cfg.map.other_paths = first, others
-    cfg.map.halves = sorted(map(str, folder.glob("*halfmission*"))) or None
-    run.note("No catalog.path or map.path was given, so this is the built-in mock with its true velocities.")
 
 
 def _settings(run: Run) -> StackSettings:
@@ -92,25 +86,12 @@ def _settings(run: Run) -> StackSettings:
     return StackSettings(probe, high_pass, options.weights, options.max_masked, options.bootstraps)
 
 
-def _maps(run: Run) -> tuple[SkyMap, Array | None, list[SkyMap]]:
-    """The map, masked wherever its depth is zero or another band is missing; its depth; and the other bands."""
-    sky, options = inputs.sky(run), run.cfg.map
-    paths, beams = inputs.as_list(options.other_paths), inputs.as_list(options.other_beams)
-    if beams and len(beams) != len(paths):
-        raise InputError(f"map.other_beams lists {len(beams)} beams for {len(paths)} maps; give one for each")
-    bands = [inputs.companion(run, path, sky, beam) for path, beam in zip(paths, beams or [None] * len(paths), strict=True)]
-    for path, band in zip(paths, bands, strict=True):
-        if band.beam is None:
-            raise InputError(f"{path}: its beam is not known; give map.other_beams=[FWHM in arcmin, or a file]")
-        sky = sky if band.good is None else sky.masked(band.good)
-    depth = inputs.depth(run, sky)
-    return sky if depth is None else sky.masked(depth > 0), depth, bands
-
-
 def _gas_model(run: Run, stack: Stack, clusters: Catalog, bands: list[SkyMap]) -> GasModel | None:
     origin, r_v = clusters.provenance, run.cfg.stack.r_v
     if r_v and origin.calibration == "posterior":
-        raise InputError("these velocities are already calibrated, so stack.r_v would count their errors twice; drop it")
+        raise InputError(
+            "these velocities are already calibrated, so stack.r_v would count their errors twice; drop it"
+        )
     if clusters.m500 is None or not (clusters.m500 > 0).all():
         lacking = "a mass for every object (catalog.columns.m500, catalog.min_mass)"
     elif stack.sky.beam is None:
@@ -123,14 +104,17 @@ def _gas_model(run: Run, stack: Stack, clusters: Catalog, bands: list[SkyMap]) -
     return None
 
 
-def _measure(run: Run, stack: Stack, model: GasModel | None, rows: Array | slice = slice(None)) -> tuple[StackedProfile, dict[str, Any]]:
+def _measure(
+    run: Run, stack: Stack, model: GasModel | None, rows: Array | slice = slice(None)
+) -> tuple[StackedProfile, dict[str, Any]]:
     """The profile of all objects or of some, with its significance and the gas fits."""
     part = stack.select(rows)
     data = part.profile(run.rng("bootstrap"))
     test = data.significance()
     result: dict[str, Any] = {
         "n_objects": len(part.catalog), "profile_uk": data.values, "covariance": data.covariance, "chi2": test.chi2,
-        "dof": test.dof, "p_value": test.p_value, "snr": test.snr, "snr_template": None, "f_gas": None, "f_gas_err": None,
+        "dof": test.dof, "p_value": test.p_value, "snr": test.snr, "snr_template": None,
+        "f_gas": None, "f_gas_err": None,
     }  # fmt: skip
     if model:
         fits = {"profile": model.fit_profile(data, rows)}
@@ -138,7 +122,8 @@ def _measure(run: Run, stack: Stack, model: GasModel | None, rows: Array | slice
             fits["matched"] = model.fit_matched(run.rng("matched"), rows)
         result |= asdict(fits[run.cfg.stack.estimator]) | {
             "snr_template": f"{run.cfg.gas.profile} ({run.cfg.stack.estimator})", "estimators": fits,
-            "reduced_chi2": fits["profile"].reduced_chi2, "model_profile_uk": fits["profile"].f_gas * model.template(rows),
+            "reduced_chi2": fits["profile"].reduced_chi2,
+            "model_profile_uk": fits["profile"].f_gas * model.template(rows),
         }  # fmt: skip
     return data, result
 
@@ -182,14 +167,18 @@ def _null_tests(run: Run, stack: Stack, data: StackedProfile) -> dict[str, nulls
         if difference.any():
             tests["half_difference"] = nulls.empty_map(stack, difference, run.rng("halves"))
     if options.simulated_cmb and sky.beam:
-        tests["simulated_cmb"] = nulls.empty_map(stack, cmb_map(sky, run.cosmology, run.rng("null cmb")), run.rng("cmb"))
+        tests["simulated_cmb"] = nulls.empty_map(
+            stack, cmb_map(sky, run.cosmology, run.rng("null cmb")), run.rng("cmb")
+        )
     return tests
 
 
 def _paper_snr(probe: Probe, data: StackedProfile) -> float | None:
     """√χ² within 4 θ500, which is about √dof for pure noise."""
-    inner = np.flatnonzero(probe.edges[1:] <= _PAPER_REACH) if isinstance(probe, Profile) and probe.unit == "theta500" else []
-    return float(np.sqrt(significance(data.values[inner], data.covariance[np.ix_(inner, inner)]).chi2)) if len(inner) else None
+    n = int(np.count_nonzero(probe.edges[1:] <= _PAPER_REACH))
+    if n == 0 or probe.unit != "theta500" or not isinstance(probe, Profile):
+        return None
+    return float(np.sqrt(significance(data.values[:n], data.covariance[:n, :n]).chi2))
 
 
 def _with_errors(profile: StackedProfile, factor: Array | float = 1.0) -> dict[str, Array]:
@@ -212,5 +201,7 @@ def _summary(result: dict[str, Any]) -> str:
     text += f"; χ² against zero is {result['chi2']:.1f} for {result['dof']} bins (p = {result['p_value']:.2g})."
     failed = [name for name, test in result["nulls"].items() if not test["passed"]]
     if result["nulls"]:
-        text += f" Null tests FAILED: {', '.join(failed)}." if failed else f" All {len(result['nulls'])} null tests pass."
+        text += (
+            f" Null tests FAILED: {', '.join(failed)}." if failed else f" All {len(result['nulls'])} null tests pass."
+        )
     return text

@@ -63,7 +63,9 @@ def _fit_map_model(run: Run) -> dict[str, Any]:
     if "importance" in report:
         run.figure("importance", importance(report["importance"]))
     targets = evaluate.scene_targets(run, model, highres.observed(run, test))
-    return evaluate.predict_and_score(run, model, targets, report | {"checkpoint": checkpoint.resolve(), "n_train": len(train)})
+    return evaluate.predict_and_score(
+        run, model, targets, report | {"checkpoint": checkpoint.resolve(), "n_train": len(train)}
+    )
 
 
 def _fit_network(run: Run, network: "VelocityNetwork", dataset: Dataset) -> Path:
@@ -72,7 +74,9 @@ def _fit_network(run: Run, network: "VelocityNetwork", dataset: Dataset) -> Path
     from ksznet.models.nn.data import ShardData
     from ksznet.models.nn.training import fit
 
-    train, validation = ([_shard(run, network, part) for part in parts] for parts in (dataset.train, dataset.validation))
+    train, validation = (
+        [_shard(run, network, part) for part in parts] for parts in (dataset.train, dataset.validation)
+    )
     network.domain = Domain.of([read_json(folder / "volume.json") for folder in train], dataset.split)
     options = run.cfg.trainer
     data = ShardData(

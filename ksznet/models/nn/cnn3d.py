@@ -1,6 +1,7 @@
 """The 3D CNN of Tanimura et al. (2022)."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import asdict
 from itertools import pairwise
 from typing import Any
@@ -54,7 +55,11 @@ class Cnn3d(VelocityNetwork):
         # With the channel as the last axis in memory, the convolutions take their fastest path.
         x = (batch["cube"].float() * _DELTA_SCALE)[..., None].permute(0, 4, 1, 2, 3)
         for convolution in self.convolutions:
-            x = functional.max_pool3d(convolution(x), 2).relu_()  # the same as ReLU first, on an eighth of the values
+            # On blocks narrower than the kernel, torch 2.13 gets the bf16 weight gradient wrong on CPUs.
+            narrow = x.shape[-1] < 3
+            with torch.autocast(x.device.type, enabled=False) if narrow else nullcontext():
+                x = convolution(x.float() if narrow else x)
+            x = functional.max_pool3d(x, 2).relu_()  # the same as ReLU first, on an eighth of the values
         return self.head(x.permute(0, 2, 3, 4, 1).flatten(1))[:, 0].float() * VELOCITY_SCALE, None
 
     def optimizer(self) -> torch.optim.Optimizer:

@@ -96,7 +96,7 @@ class ShardData(LightningDataModule):
         return self.trainer.lightning_module.augment(batch, rng)  # type: ignore[operator]
 
     def _loader(self, part: str, seed: int | None) -> DataLoader[Batch]:
-        size = CHUNK * max(1, self.batch_size // (4 * CHUNK))  # a batch mixes four chunks
+        size = CHUNK * max(1, self.batch_size // (8 * CHUNK))  # a batch mixes up to eight chunks
         chunks = Chunks(self.paths[part], size)
         rank, ranks = (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
         return DataLoader(

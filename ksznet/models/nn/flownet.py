@@ -1,6 +1,7 @@
 """The flow network: linear theory on several scales, corrected by what each cluster's neighbours show."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -17,7 +18,7 @@ _PAIR_INPUTS = 13
 
 def _mlp(*widths: int) -> nn.Sequential:
     layers: list[nn.Module] = []
-    for before, after in zip(widths, widths[1:], strict=False):
+    for before, after in pairwise(widths):
         layers += [nn.Linear(before, after), nn.SiLU()]
     return nn.Sequential(*layers[:-1])
 
@@ -30,7 +31,9 @@ class FlowNet(VelocityNetwork):
 
     name = "flownet"
 
-    def __init__(self, neighbours: int = 48, width: int = 128, pair_width: int = 48, learning_rate: float = 3e-3) -> None:
+    def __init__(
+        self, neighbours: int = 24, width: int = 192, pair_width: int = 48, learning_rate: float = 3e-3
+    ) -> None:
         super().__init__(neighbours=neighbours, width=width, pair_width=pair_width, learning_rate=learning_rate)
         self.context = _mlp(flow.N_ODD + flow.N_EVEN, width, width)
         self.to_pairs, self.pair_input = nn.Linear(width, pair_width), nn.Linear(_PAIR_INPUTS, pair_width)
@@ -54,8 +57,8 @@ class FlowNet(VelocityNetwork):
         across = near_even[..., 0]
         distance = torch.sqrt(along**2 + across**2 + 1)
         geometry = [
-            along / distance, torch.log(distance) - 2, torch.log(across + 0.3) - 1.5, 3 / distance, 20 * along / (distance**2 + 9) ** 1.5,
-            along / (distance + 20), torch.exp(-across), lag / 2, offset / 5,
+            along / distance, along / (distance + 20), 20 * along / (distance**2 + 9) ** 1.5, lag / 2, offset / 5,
+            torch.log(distance) - 2, torch.log(across + 0.3) - 1.5, 3 / distance, torch.exp(-across),
         ]  # fmt: skip
         pairs = self.pair_input(torch.cat([torch.stack(geometry, -1), near_even[..., 1:]], -1))
         pairs = self.pairs(pairs.add_(self.to_pairs(context)[:, None]).relu_()).relu_()
@@ -69,7 +72,7 @@ class FlowNet(VelocityNetwork):
         return unit * (straight - mirrored) / 2, unit * 0.4 * torch.exp(log_error)
 
     def loss(self, velocity: Tensor, error: Tensor | None, true: Tensor) -> Tensor:
-        """The mean square makes the velocity a posterior mean. The pinball loss puts 68.3% of the truths within the error."""
+        """The mean square gives a posterior mean. The pinball loss puts 68.3% of the truths within the error."""
         assert error is not None
         excess = ((velocity.detach() - true).abs() - error) / error.detach()
         return super().loss(velocity, error, true) + 0.05 * torch.maximum(0.683 * excess, -0.317 * excess).mean()

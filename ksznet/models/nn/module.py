@@ -19,6 +19,7 @@ from ksznet.stats.scores import scores_from_moments
 from ksznet.velocity.volume import Volume
 
 Batch = dict[str, Tensor]
+LOG_EVERY = 50
 VELOCITY_SCALE = 300.0  # km/s; it keeps the losses near 1
 
 
@@ -87,8 +88,9 @@ class VelocityNetwork(LightningModule):
         keep_freed_memory()
 
     def training_step(self, batch: Batch, index: int) -> Tensor:
-        loss = self.loss(*self(batch), batch["v_los"])
-        if (self.global_step + 1) % self.trainer.log_every_n_steps == 0:
+        velocity, error = self(batch)
+        loss = self.loss(velocity, error, batch["v_los"])
+        if (self.global_step + 1) % LOG_EVERY == 0:
             self.log("train/loss", loss, prog_bar=True)
         return loss
 
@@ -120,7 +122,10 @@ class VelocityNetwork(LightningModule):
     def to_checkpoint(self) -> dict[str, Any]:
         """All that prediction needs, without the optimiser's state."""
         domain = self.domain and asdict(self.domain)
-        return {"ksznet": {"model": self.name, "settings": self.settings, "domain": domain}, "state_dict": self.state_dict()}
+        return {
+            "ksznet": {"model": self.name, "settings": self.settings, "domain": domain},
+            "state_dict": self.state_dict(),
+        }
 
     @classmethod
     def from_checkpoint(cls, contents: dict[str, Any]) -> Self:

@@ -1,6 +1,7 @@
 """A trained network behind the model interface, on one device or several."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -20,7 +21,7 @@ _ELEMENTS_PER_BATCH = {"cpu": 2**18, "cuda": 2**24}  # on a CPU, the activations
 @dataclass(frozen=True)
 class NetworkModel:
     network: VelocityNetwork
-    hardware: Hardware = Hardware()  # noqa: RUF009 (frozen)
+    hardware: Hardware = Hardware()
 
     @property
     def provenance(self) -> Provenance:
@@ -35,17 +36,20 @@ class NetworkModel:
         if self.domain:
             self.domain.check(context)
         fabric = Fabric(**replace(self.hardware, precision="32").arguments())
-        return Prediction(*fabric.launch(_predict, self.network, context))
+        return Prediction(*fabric.launch(partial(_predict, network=self.network, volume=context)))
 
 
 def _predict(fabric: Fabric, network: VelocityNetwork, volume: Volume) -> Array:
     """Rows of velocities and, if the network gives them, errors. Each rank takes one share of the targets."""
     share = volume.select(np.array_split(np.arange(len(volume)), fabric.world_size)[fabric.global_rank])
-    network = fabric.to_device(network).eval()
+    network.to(fabric.device).eval()
     keep_freed_memory()
     outputs = []
     hidden = None if fabric.is_global_zero else True
-    with torch.inference_mode(), tqdm(total=len(share), desc="Predicting", unit=" targets", leave=False, disable=hidden) as bar:
+    with (
+        torch.inference_mode(),
+        tqdm(total=len(share), desc="Predicting", unit=" targets", leave=False, disable=hidden) as bar,
+    ):
         for features in network.features(share):
             size = max(1, _ELEMENTS_PER_BATCH[fabric.device.type] // max(array[0].size for array in features.values()))
             tensors = [torch.as_tensor(array, device=fabric.device).split(size) for array in features.values()]

@@ -12,7 +12,7 @@ from pytorch_lightning.loggers import Logger
 from ksznet.io.checkpoints import load_checkpoint, save_checkpoint
 from ksznet.models.nn.data import ShardData
 from ksznet.models.nn.hardware import Hardware
-from ksznet.models.nn.module import VelocityNetwork
+from ksznet.models.nn.module import LOG_EVERY, VelocityNetwork
 
 _MONITOR = "validation/residual_kms"
 
@@ -45,6 +45,7 @@ def fit(
             TQDMProgressBar(refresh_rate=20 if sys.stdout.isatty() else 1000),
         ],
         use_distributed_sampler=False, num_sanity_val_steps=0, enable_model_summary=False, default_root_dir=folder,
+        log_every_n_steps=LOG_EVERY,
     )  # fmt: skip
     best, last = folder / "best.ckpt", folder / "last.ckpt"
     if last.exists():

@@ -32,7 +32,9 @@ class Scene:
     catalog: Catalog
     sky: SkyMap
     device: torch.device = CPU
-    memo: dict["NfwFilter", tuple["Filtered", Array]] = field(default_factory=dict)  # filtered maps, which several models can share
+    memo: dict["NfwFilter", tuple["Filtered", Array]] = field(
+        default_factory=dict
+    )  # filtered maps, which several models can share
 
     def __len__(self) -> int:
         return len(self.catalog)
@@ -63,7 +65,9 @@ class Filtered:
     high_passed: Array | None
 
     def __add__(self, other: "Filtered") -> "Filtered":
-        return Filtered(self.matched + other.matched, None if self.high_passed is None else self.high_passed + other.high_passed)
+        return Filtered(
+            self.matched + other.matched, None if self.high_passed is None else self.high_passed + other.high_passed
+        )
 
     def __neg__(self) -> "Filtered":
         return Filtered(-self.matched, None if self.high_passed is None else -self.high_passed)
@@ -85,7 +89,9 @@ class NfwFilter:
         ell = np.arange(len(self.power))
         x = np.maximum(ell, 1) * self.theta_s * ARCMIN
         si, ci = sici(x)
-        template = 2 * np.pi * (self.theta_s * ARCMIN) ** 2 * (np.sin(x) * (np.pi / 2 - si) - np.cos(x) * ci) * self.response
+        template = (
+            2 * np.pi * (self.theta_s * ARCMIN) ** 2 * (np.sin(x) * (np.pi / 2 - si) - np.cos(x) * ci) * self.response
+        )
         gain = HighPass()(ell) * template / self.power
         return gain / np.sum(ell / (2 * np.pi) * gain * template)
 
@@ -96,7 +102,9 @@ class NfwFilter:
         matched = modes.backward([coefficients], [self.gain[: modes.lmax + 1]])
         high_passed = modes.backward([coefficients], [HighPass()(modes.ell)]) if apertures else None
         spectrum = modes.spectrum(coefficients, coefficients) / (1 if sky.good is None else sky.good.mean())
-        return Filtered(matched, high_passed), np.array([spectrum[min(low, modes.lmax // 2) : high].mean() for low, high in _BANDS])
+        return Filtered(matched, high_passed), np.array(
+            [spectrum[min(low, modes.lmax // 2) : high].mean() for low, high in _BANDS]
+        )
 
     def calibrated(self, scene: Scene, true_disks: Array) -> "NfwFilter":
         """The filter whose θs makes the filtered outer disks of a noise-free scene match `true_disks` on average.
@@ -114,7 +122,9 @@ class NfwFilter:
         try:
             return replace(self, theta_s=float(np.exp(brentq(excess, np.log(0.05), np.log(5.0), xtol=0.01))))
         except ValueError:
-            raise InputError("the map shows no kSZ signal at the halos; check that it is their pure kSZ map, in their frame") from None
+            raise InputError(
+                "the map shows no kSZ signal at the halos; check that it is their pure kSZ map, in their frame"
+            ) from None
 
 
 def level_mismatch(levels: Array, reference: Array) -> float:

@@ -76,7 +76,9 @@ class MapModel:
     def predict(self, context: Scene) -> Prediction:
         self.check(context)
         if not self.covers(context.catalog).all():
-            raise InputError("some clusters lie outside the masses and redshifts that it was trained on; select with covers()")
+            raise InputError(
+                "some clusters lie outside the masses and redshifts that it was trained on; select with covers()"
+            )
         if self.filter not in context.memo:
             context.memo[self.filter] = self.filter.apply(context.sky, self.needs_apertures)
         maps, levels = context.memo[self.filter]
@@ -85,7 +87,9 @@ class MapModel:
     def from_maps(self, scene: Scene, maps: Filtered, condition: str) -> Prediction:
         """Predict from maps that are already filtered, and are of a known kind."""
         features = measure(scene, maps)
-        velocities, errors = self.conditions[condition].calibrations[self.name].apply(self.raw(features), features["m500"])
+        velocities, errors = (
+            self.conditions[condition].calibrations[self.name].apply(self.raw(features), features["m500"])
+        )
         return Prediction(velocities, errors, features["mean_inner"], self.filtered_tau.tau(features))
 
     def raw(self, features: Features) -> Array:
@@ -99,7 +103,10 @@ class MapModel:
         }
         text = lzma.compress(self.trees.text.encode()) if self.trees else b" "
         return {
-            "ksznet": {"model": self.name, "settings": settings | {"features": self.trees and list(self.trees.features)}},
+            "ksznet": {
+                "model": self.name,
+                "settings": settings | {"features": self.trees and list(self.trees.features)},
+            },
             "theta_s": self.filter.theta_s,
             "spectra": torch.tensor(np.stack([self.filter.response, self.filter.power]), dtype=torch.float32),
             "trees": torch.frombuffer(bytearray(text), dtype=torch.uint8),
@@ -126,12 +133,19 @@ class MapModel:
             raise InputError("the map's beam is not known; give map.beam_arcmin or map.beam_file")
         checks = (
             ("beam", scene.sky.beam.fwhm_arcmin, self.beam_arcmin, _BEAM_TOLERANCE, "data.beam_arcmin"),
-            ("pixel", scene.sky.geometry.resolution / ARCMIN, self.pixel_arcmin, _PIXEL_TOLERANCE, "mock.highres.pixel_arcmin"),
+            (
+                "pixel",
+                scene.sky.geometry.resolution / ARCMIN,
+                self.pixel_arcmin,
+                _PIXEL_TOLERANCE,
+                "mock.highres.pixel_arcmin",
+            ),
         )
         for name, found, own, tolerance, option in checks:
             if not own / tolerance <= found <= own * tolerance:
                 raise InputError(
-                    f"it was calibrated for a {own:.2f}′ {name}, but this map's is {found:.2f}′; train with {option}={found:.2f}"
+                    f"it was calibrated for a {own:.2f}′ {name}, but this map's is {found:.2f}′; "
+                    f"train with {option}={found:.2f}"
                 )
 
     def _condition(self, levels: Array) -> str:

@@ -38,7 +38,9 @@ class Trees:
     text: str
 
     @classmethod
-    def fit(cls, features: Features, velocities: Array, settings: TreeSettings, seed: int) -> tuple["Trees", dict[str, Any]]:
+    def fit(
+        cls, features: Features, velocities: Array, settings: TreeSettings, seed: int
+    ) -> tuple["Trees", dict[str, Any]]:
         """The trees, and a report: each feature's share of the gain, the loss by round, and the grid's trials."""
         x, sign = _canonical(features, settings.features)
         parameters = {name: getattr(settings, name) for name in ("learning_rate", "num_leaves", "min_data_in_leaf")}
@@ -57,13 +59,13 @@ class Trees:
 
 @dataclass(frozen=True)
 class TauLaw:
-    """v = −c T / (T₀ τ), where ln τ = `coefficients` · (1, ln M500, ln d) for the inner disk at a distance d ∝ z / (1 + z)."""
+    """v = −c T / (T₀ τ) for the inner disk, where τ is a power law in M500 and in the distance, about z / (1 + z)."""
 
     coefficients: Sequence[float]
 
     @classmethod
-    def fit(cls, features: Features, velocities: Array, disk: str = "mean_inner") -> "TauLaw":
-        temperature = features[disk]
+    def fit(cls, features: Features, velocities: Array) -> "TauLaw":
+        temperature = features["mean_inner"]
         start = np.log(abs(temperature @ velocities / (ksz_temperature(1.0, velocities) @ velocities)))
 
         def residuals(coefficients: Array) -> Array:
@@ -73,7 +75,11 @@ class TauLaw:
 
     def tau(self, features: Features) -> Array:
         amplitude, by_mass, by_distance = self.coefficients
-        return np.exp(amplitude) * (features["m500"] / 1e14) ** by_mass * (3 * features["z"] / (1 + features["z"])) ** by_distance
+        return (
+            np.exp(amplitude)
+            * (features["m500"] / 1e14) ** by_mass
+            * (3 * features["z"] / (1 + features["z"])) ** by_distance
+        )
 
     def __call__(self, features: Features) -> Array:
         return features["mean_inner"] / ksz_temperature(self.tau(features), 1.0)

@@ -35,11 +35,15 @@ def fit(
     catalog, seen = train.catalog, replace(train, sky=telescope.smooth(train.sky))
     modes, velocities = Modes.of(train.sky.geometry), np.asarray(train.v_true)
     apertures = bool(settings and any(name.startswith("aperture") for name in settings.features))
-    features = measure(train, Filtered(train.sky.values, modes.filter(seen.sky.values, HighPass()(modes.ell)) if apertures else None))
+    features = measure(
+        train, Filtered(train.sky.values, modes.filter(seen.sky.values, HighPass()(modes.ell)) if apertures else None)
+    )
 
     if matched is None:
         sample = rng.permutation(len(train))[:_THETA_S_HALOS]
-        matched = NfwFilter(1.0, seen.sky.response(modes.ell), telescope.spectrum(modes.ell, seen.sky, catalog.cosmology))
+        matched = NfwFilter(
+            1.0, seen.sky.response(modes.ell), telescope.spectrum(modes.ell, seen.sky, catalog.cosmology)
+        )
         matched = matched.calibrated(seen.select(sample), features["mean_outer"][sample])
 
     trees, report = Trees.fit(features, velocities, settings, int(rng.integers(2**31))) if settings else (None, {})
@@ -52,7 +56,9 @@ def fit(
     return calibrate(model, validation, telescope, kinds, rng), report | {"theta_s_arcmin": matched.theta_s}
 
 
-def calibrate(model: MapModel, scene: Scene, telescope: Telescope, kinds: Collection[str], rng: np.random.Generator) -> MapModel:
+def calibrate(
+    model: MapModel, scene: Scene, telescope: Telescope, kinds: Collection[str], rng: np.random.Generator
+) -> MapModel:
     """Make prediction on truth have slope 1 at every mass, for each kind of map."""
     scene = replace(scene, sky=telescope.smooth(scene.sky))
     conditions = {}
@@ -61,7 +67,8 @@ def calibrate(model: MapModel, scene: Scene, telescope: Telescope, kinds: Collec
             continue
         both: Features = {name: np.concatenate([features[name] for features in pair]) for name in pair[0]}
         calibrations = {
-            name: _calibration(replace(model, name=name).raw(both).reshape(len(pair), -1), scene) for name in {model.name, "tau"}
+            name: _calibration(replace(model, name=name).raw(both).reshape(len(pair), -1), scene)
+            for name in {model.name, "tau"}
         }
         conditions[kind] = Condition(levels.tolist(), calibrations)
     return replace(model, conditions=conditions)
@@ -90,7 +97,11 @@ def _calibration(raw: Array, scene: Scene) -> Calibration:
     """`raw` is (skies, halos). Bins hold equally many halos, but are halved again and again towards the heaviest."""
     log_mass, true = np.log(scene.catalog.require("m500")), np.asarray(scene.v_true)
     *bins, heaviest = np.array_split(np.argsort(log_mass), max(1, len(true) // _HALOS_PER_MASS_BIN))
-    bins += np.split(heaviest, [len(heaviest) // 2, 3 * len(heaviest) // 4, 9 * len(heaviest) // 10]) if len(heaviest) > 1000 else [heaviest]
+    bins += (
+        np.split(heaviest, [len(heaviest) // 2, 3 * len(heaviest) // 4, 9 * len(heaviest) // 10])
+        if len(heaviest) > 1000
+        else [heaviest]
+    )
     slopes = [float(raw[:, rows].mean(0) @ true[rows] / (true[rows] @ true[rows])) for rows in bins]
     scatter = [float(np.std(raw[:, rows] / slope - true[rows])) for rows, slope in zip(bins, slopes, strict=True)]
     return Calibration([float(log_mass[rows].mean()) for rows in bins], slopes, scatter)

@@ -14,17 +14,23 @@ import lightgbm
 _FIXED = {"objective": "regression", "verbosity": -1, "deterministic": True, "force_col_wise": True}
 
 
-def train(x: Any, y: Any, parameters: dict[str, Any], rounds: int, grid: dict[str, list[Any]], folds: int) -> dict[str, Any]:
+def train(
+    x: Any, y: Any, parameters: dict[str, Any], rounds: int, grid: dict[str, list[Any]], folds: int
+) -> dict[str, Any]:
     """Fit, after choosing among the `grid`'s combinations by cross-validation if there is one."""
     trials = []
     for values in product(*grid.values()) if grid else ():
         trial = dict(zip(grid, values, strict=True))
-        history = lightgbm.cv(_FIXED | parameters | trial, lightgbm.Dataset(x, y), rounds, nfold=folds, stratified=False)
+        history = lightgbm.cv(
+            _FIXED | parameters | trial, lightgbm.Dataset(x, y), rounds, nfold=folds, stratified=False
+        )
         trials.append({"parameters": trial, "residual_kms": float(history["valid l2-mean"][-1]) ** 0.5})
     chosen = min(trials, key=lambda trial: trial["residual_kms"])["parameters"] if trials else {}
     curve: dict[str, Any] = {}
     data = lightgbm.Dataset(x, y)
-    booster = lightgbm.train(_FIXED | parameters | chosen, data, rounds, [data], callbacks=[lightgbm.record_evaluation(curve)])
+    booster = lightgbm.train(
+        _FIXED | parameters | chosen, data, rounds, [data], callbacks=[lightgbm.record_evaluation(curve)]
+    )
     return {
         "text": booster.model_to_string(), "importance": booster.feature_importance("gain").tolist(), "trials": trials,
         "loss": [float(value) for value in curve["training"]["l2"]],

@@ -1,0 +1,39 @@
+# `make demo` and `make test` are the only set-up: each installs into .venv first, unless that is done.
+PYTHON ?= $(shell for p in python3.11 python3.12 python3.13 python3 python; do \
+	$$p -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13))' 2>/dev/null && echo $$p && break; done)
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: install demo test validate bench gpu checkpoints
+
+install: $(INSTALLED)
+
+$(INSTALLED): requirements-dev.txt pyproject.toml
+	@test -n "$(PYTHON)" || { echo "ksznet needs Python 3.11 to 3.13; install one, or pass PYTHON=/path/to/python"; exit 1; }
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv || { echo "ksznet needs Python's venv module (python3-venv)"; exit 1; }
+	$(if $(TORCH_INDEX),$(BIN)/pip install --index-url $(TORCH_INDEX) $$(grep '^torch==' requirements-dev.txt))
+	$(BIN)/pip install --quiet --no-compile -r requirements-dev.txt
+	$(BIN)/pip install --quiet --no-deps --editable .
+	@touch $@
+
+demo: install
+	$(BIN)/ksznet demo $(ARGS)
+
+test: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -q $(ARGS)
+
+# The science checks. ONLY=name runs one of them.
+validate: install
+	$(BIN)/python -m validation $(ONLY)
+
+bench: install
+	$(BIN)/python -m benchmarks $(ONLY)
+
+# On a machine with a GPU: compare its results with the CPU's, then time it.
+gpu: install
+	$(BIN)/pytest -q tests/test_gpu.py
+	$(BIN)/python -m benchmarks gpu

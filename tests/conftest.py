@@ -1,0 +1,124 @@
+"""Small mocks and finished runs that many tests share."""
+
+import os
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+import ksznet
+from ksznet.catalog import Catalog, Provenance
+from ksznet.mocks.box import BoxRecipe, observe_box, simulate_halos
+
+ROOT = Path(__file__).resolve().parents[1]
+SHARED = Path(os.environ.get("KSZNET_DATA", ROOT.parent / "shared" / "data"))
+
+settings.register_profile("quick", max_examples=20, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated(tmp_path_factory):
+    """No test touches the user's cache, their W&B account or the network."""
+    home = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("KSZNET_CACHE", "WANDB_CACHE_DIR", "WANDB_DATA_DIR", "WANDB_CONFIG_DIR", "NETRC"):
+            patch.setenv(name, str(home / name.lower()))
+        patch.setenv("WANDB_MODE", "disabled")
+        patch.delenv("WANDB_API_KEY", raising=False)
+        yield
+
+
+@pytest.fixture
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("the public data sets are not here")
+    return SHARED
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(7)
+
+
+@pytest.fixture(scope="session")
+def box():
+    rng, recipe, cosmology = np.random.default_rng(11), BoxRecipe(500.0, 128), ksznet.Cosmology()
+    return observe_box(simulate_halos(recipe, cosmology, rng), recipe, cosmology, rng)
+
+
+@pytest.fixture(scope="session")
+def scattered():
+    """Makes catalogues of unclustered, massive, nearby clusters, which coarse maps can resolve."""
+
+    def make(n, seed=0, ra=(0, 360), dec=(-90, 90), z=(0.05, 0.15)):
+        rng = np.random.default_rng(seed)
+        latitude = np.degrees(np.arcsin(rng.uniform(*np.sin(np.radians(dec)), n)))
+        catalog = Catalog(rng.uniform(*ra, n), latitude, rng.uniform(*z, n), m500=10 ** rng.uniform(14, 14.6, n))
+        velocities = rng.normal(0, 300, n)
+        return replace(
+            catalog, v_los=velocities, v_true=velocities, provenance=Provenance("truth", None, "posterior", 1.0)
+        )
+
+    return make
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Runs a command in this process, from an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    return ksznet.run
+
+
+@pytest.fixture
+def refused(tmp_path, monkeypatch, capsys):
+    """Runs a command that must fail, and returns its one line of error."""
+    from ksznet.cli import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def call(*words):
+        monkeypatch.setattr(sys, "argv", ["ksznet", *map(str, words)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main()
+        (line,) = capsys.readouterr().err.splitlines()
+        assert stop.value.code == 2 and line.startswith("ksznet: error: ")
+        return line
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def shell():
+    """Runs Python in a new process."""
+
+    def call(*words, cwd, **environment):
+        done = subprocess.run(
+            [sys.executable, *map(str, words)], cwd=cwd, env=os.environ | environment, capture_output=True, text=True,
+            stdin=subprocess.DEVNULL, timeout=400,
+        )  # fmt: skip
+        assert done.returncode == 0, done.stdout[-1500:] + done.stderr[-1500:]
+        return done.stdout
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory, isolated):
+    """The folder of a smoke-sized demo."""
+    folder = tmp_path_factory.mktemp("demo")
+    ksznet.run("demo", "experiment=smoke", f"out={folder}")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def trees(tmp_path_factory, isolated):
+    """The result of smoke-sized trees."""
+    return ksznet.run(
+        "train", "model=lightgbm", "data=pairwise", "experiment=smoke", f"out={tmp_path_factory.mktemp('trees')}"
+    )

@@ -1,0 +1,135 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+
+import ksznet
+from ksznet.catalog import Points
+from ksznet.io.shards import write_shard
+from ksznet.models.nn.cnn3d import Cnn3d
+from ksznet.models.nn.data import Batches, ShardData
+from ksznet.models.nn.flownet import FlowNet
+from ksznet.models.nn.hardware import Hardware
+from ksznet.models.nn.module import VelocityScores
+from ksznet.models.nn.prediction import NetworkModel
+
+
+def test_the_cnn_is_the_papers(rng):
+    network, cubes = Cnn3d(), torch.as_tensor(rng.normal(size=(3, 25, 25, 25))).float()
+    blocks = [layer for convolution in network.convolutions for layer in (convolution, nn.ReLU(), nn.MaxPool3d(2))]
+    features = nn.Sequential(*blocks)(cubes[:, None] * 0.5)
+    assert features.shape == (3, 64, 3, 3, 3)
+    torch.testing.assert_close(
+        network({"cube": cubes})[0], 300 * network.head(features.movedim(1, -1).flatten(1))[:, 0], rtol=1e-3, atol=1e-3
+    )
+    assert sum(p.numel() for p in network.parameters()) == 448 + 13_856 + 55_360 + 110_656 + 65
+
+
+@pytest.mark.parametrize("cells", [9, 25])
+def test_bf16_gives_the_gradients_of_float32(cells):
+    torch.manual_seed(0)
+    network, batch, gradients = Cnn3d(cube_cells=cells), {"cube": torch.randn(8, cells, cells, cells)}, []
+    for mixed in (False, True):
+        with torch.autocast("cpu", enabled=mixed):
+            gradients.append(torch.autograd.grad(network(batch)[0].square().mean(), network.convolutions[-1].weight)[0])
+    assert (gradients[1] - gradients[0]).norm() < 0.15 * gradients[0].norm()
+
+
+def test_augmentations_are_the_16_symmetries_of_the_physics(rng):
+    """A mass in front of the centre pulls it forward, so the cube's dipole along the line of sight stands in for v."""
+    cube = torch.as_tensor(rng.normal(size=(1, 5, 5, 5)))
+
+    def dipole(cube):
+        return (cube * torch.arange(-2, 3)).sum((1, 2, 3))
+
+    batches = [Cnn3d().augment({"cube": cube, "v_los": dipole(cube)}, rng) for _ in range(120)]
+    assert len({batch["cube"].numpy().tobytes() for batch in batches}) == 16
+    assert all(torch.allclose(batch["v_los"], dipole(batch["cube"])) for batch in batches)
+
+
+def test_the_flow_network_is_odd_and_symmetric(box):
+    """Mirror or turn the whole box, and compute everything again."""
+    torch.manual_seed(0)
+    model = NetworkModel(FlowNet().eval())
+
+    def predict(matrix):
+        tracers, clusters = (
+            Points(p.positions @ matrix, p.velocities @ matrix, p.mass) for p in (box.tracers, box.clusters)
+        )
+        return model.predict(
+            ksznet.box_volume(replace(box, tracers=tracers, clusters=clusters), True).select(slice(300))
+        )
+
+    plain, mirrored, turned = map(
+        predict, (np.eye(3), np.diag([1, 1, -1]), np.array([[0, 1, 0], [-1, 0, 0], [0, 0, 1]]))
+    )
+    assert plain.v_los.std() > 50
+    np.testing.assert_allclose([-mirrored.v_los, turned.v_los], [plain.v_los] * 2, atol=0.3)
+    np.testing.assert_allclose(mirrored.v_los_err, plain.v_los_err, rtol=1e-3)
+
+
+def test_metrics_equal_numpys(rng):
+    true = rng.normal(20, 300, 500)
+    predicted, metric = 0.6 * true + rng.normal(0, 100, 500), VelocityScores()
+    for rows in np.array_split(np.arange(500), 7):
+        metric.update(torch.as_tensor(predicted[rows]), torch.as_tensor(true[rows]))
+    expected = [
+        np.corrcoef(predicted, true)[0, 1],
+        np.std(predicted - true),
+        np.polyfit(predicted, true, 1)[0],
+        np.polyfit(true, predicted, 1)[0],
+    ]
+    assert list(metric.compute().values()) == pytest.approx(expected)
+
+
+@given(st.integers(8, 200), st.integers(1, 9), st.integers(1, 4))
+def test_ranks_see_each_chunk_once_in_equally_many_steps(n_chunks, per_batch, ranks):
+    batches = [list(Batches(n_chunks, per_batch, rank, ranks, seed=3)) for rank in range(ranks)]
+    assert len(set(map(len, batches))) == 1 and all(len(batch) for own in batches for batch in own)
+    assert sorted(np.concatenate([batch for own in batches for batch in own])) == list(range(n_chunks))
+
+
+def test_workers_do_not_change_the_stream_and_epochs_do(tmp_path):
+    paths = [tmp_path / "a.h5", tmp_path / "b.h5"]
+    for path, values in zip(paths, np.split(np.arange(205.0), [77]), strict=True):
+        write_shard(path, [{"v_los": values}])
+
+    def epoch(workers, number):
+        loader = ShardData(paths, paths, workers=workers).train_dataloader()
+        loader.sampler.set_epoch(number)
+        return torch.cat([batch["v_los"] for batch in loader]).tolist()
+
+    assert epoch(0, 0) == epoch(2, 0) != epoch(0, 1)
+    assert sorted(epoch(0, 1)) == list(range(205))
+
+
+def test_two_processes_predict_what_one_does(box):
+    volume = ksznet.box_volume(box, True).select(slice(101))
+    one, two = (ksznet.load_model("cnn3d_rsd", Hardware(devices=n)).predict(volume).v_los for n in (1, 2))
+    np.testing.assert_allclose(one, two, atol=0.01)
+
+
+@pytest.mark.parametrize("space", ["rsd", "no_rsd"])
+def test_reference_checkpoints_rank_as_documented(box, space):
+    volume = ksznet.box_volume(box, space == "rsd").select(slice(None, None, 2))
+    cnn, best = (ksznet.load_model(f"{name}_{space}").predict(volume) for name in ("cnn3d", "best"))
+    r = [ksznet.scores(v, volume.v_true)["r"] for v in (cnn.v_los, ksznet.linear_velocities(volume), best.v_los)]
+    assert 0.72 < r[0] < r[1] < r[2]
+    assert np.mean(np.abs(best.v_los - volume.v_true) < best.v_los_err) == pytest.approx(0.68, abs=0.06)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda box: replace(box, tracers=box.tracers.select(slice(None, None, 4))), "tracer density"),
+        (lambda box: replace(box, redshift=1.5), "redshift"),
+        (lambda box: replace(box, cosmology=ksznet.Cosmology(0.45)), "omega_m"),
+    ],
+)
+def test_data_outside_a_checkpoints_range_are_refused(box, change, cause):
+    with pytest.raises(ksznet.InputError, match=f"holds for .*{cause}"):
+        ksznet.load_model("cnn3d_rsd").predict(ksznet.box_volume(change(box), True))

@@ -1,0 +1,84 @@
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from scipy.integrate import quad
+from scipy.special import j0
+
+import ksznet
+from ksznet.models.trees.features import Filtered, NfwFilter, Scene, measure
+from ksznet.models.trees.regressors import TauLaw, Trees, TreeSettings
+from ksznet.physics.constants import ARCMIN
+from ksznet.physics.gas import ksz_temperature
+from ksznet.sky.filters import HighPass
+
+LIKE = ksznet.SkyMap(ksznet.equatorial_band(2, 0.5, 4), np.empty(0), None, ksznet.Beam(1.4))
+
+
+@pytest.fixture
+def toy(rng):
+    mass, z, v = 10 ** rng.uniform(13, 14.5, 3000), rng.uniform(0.2, 1, 3000), rng.normal(0, 300, 3000)
+    features = {"m500": mass, "z": z, "std_inner": rng.random(3000)}
+    return features | {"mean_inner": ksz_temperature(2e-3 * (mass / 1e14) ** 0.6, v)}, v
+
+
+def test_features_equal_plain_pixel_statistics(rng, scattered):
+    values, catalog = rng.normal(size=LIKE.geometry.n_pixels).astype(np.float32), scattered(5, ra=(1, 3), dec=(-1, 1))
+    features = measure(Scene(catalog, LIKE), Filtered(values, values))
+    angles = np.arccos(LIKE.geometry.directions(np.arange(len(values))) @ catalog.directions.T).T / ARCMIN
+    for disk, radius in (("inner", 1.3), ("outer", 2.1)):
+        expected = [
+            (values[a < radius].mean(), values[a < radius].std(), values[(a >= radius) & (a < 2**0.5 * radius)].mean())
+            for a in angles
+        ]
+        mean, std, ring = np.transpose(expected)
+        np.testing.assert_allclose(
+            [features[f"{k}_{disk}"] for k in ("mean", "std", "aperture")], [mean, std, mean - ring], atol=1e-5
+        )
+
+
+def test_the_matched_filter_is_the_transform_of_equation_3():
+    def nfw(x):
+        root = np.sqrt(abs(1 - x) / (1 + x))
+        return (1 - 2 / np.sqrt(abs(1 - x**2)) * (np.arctanh(root) if x < 1 else np.arctan(root))) / (x**2 - 1)
+
+    ell = np.arange(8001)
+    gain = NfwFilter(1.0, np.ones(8001), np.ones(8001)).gain
+    ends = np.append([0, 1], np.arange(5, 400, 5))
+    transform = [
+        sum(quad(lambda x, n=n: x * nfw(x) * j0(n * ARCMIN * x), a, b)[0] for a, b in pairwise(ends))
+        for n in (1000, 5000)
+    ]
+    assert gain[5000] / gain[1000] == pytest.approx(transform[1] / transform[0], rel=0.01)
+    assert not gain[:360].any()
+    template = 2 * np.pi * ARCMIN**2 * transform[0] / gain[1000] * gain / np.maximum(HighPass()(ell), 1e-9)
+    assert np.sum(ell / (2 * np.pi) * gain * template) == pytest.approx(1, rel=0.01)
+
+
+def test_trees_learn_and_are_exactly_odd(toy):
+    features, v = toy
+    settings = TreeSettings(list(features), 0.1, 200, min_data_in_leaf=5, grid={"num_leaves": [2, 16]}, folds=2)
+    trees, report = Trees.fit({k: x[:2000] for k, x in features.items()}, v[:2000], settings, seed=0)
+    predicted = trees(features)
+    assert ksznet.scores(predicted[2000:], v[2000:])["r"] > 0.98
+    np.testing.assert_array_equal(trees(features | {"mean_inner": -features["mean_inner"]}), -predicted)
+    assert (
+        report["importance"]["std_inner"] < 0.01
+        and report["trials"][1]["residual_kms"] < report["trials"][0]["residual_kms"]
+    )
+
+
+def test_the_baseline_recovers_its_power_law(toy):
+    law = TauLaw.fit(*toy)
+    assert law.coefficients == pytest.approx([np.log(2e-3), 0.6, 0], abs=1e-4)
+    np.testing.assert_allclose(law(toy[0]), toy[1], rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("beam", "noise", "cause"),
+    [(2.2, 6.3, "calibrated for a 1.40′ beam"), (1.4, 15, r"about 1[45]\.\d µK-arcmin.*data.noise_uk_arcmin")],
+)
+def test_a_map_from_another_instrument_is_refused(rng, scattered, beam, noise, cause):
+    sky = ksznet.SkyMap(LIKE.geometry, ksznet.white_noise(LIKE.geometry, noise, rng), None, ksznet.Beam(beam))
+    with pytest.raises(ksznet.InputError, match=cause):
+        ksznet.load_model("lightgbm").predict(Scene(scattered(5, ra=(1, 3), dec=(-1, 1)), sky))

@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ksznet.stats.pairwise import Pairs, subtract_redshift_mean
+
+EDGES = np.array([5.0, 20, 47.5, 48, 90])
+
+
+def double_loop(positions, values, weights, edges=EDGES):
+    numerator, denominator = np.zeros(len(edges) + 1), np.zeros(len(edges) + 1)
+    units = positions / np.linalg.norm(positions, axis=1)[:, None]
+    for i in range(len(positions)):
+        for j in range(i):
+            r = np.linalg.norm(positions[i] - positions[j])
+            c = (positions[i] - positions[j]) / r @ (units[i] + units[j]) / 2
+            slot = np.searchsorted(edges, r, side="right")
+            numerator[slot] += weights[i] * weights[j] * (values[i] - values[j]) * c
+            denominator[slot] += weights[i] * weights[j] * c**2
+    with np.errstate(invalid="ignore"):
+        return (numerator / denominator)[1:-1]
+
+
+def sample(seed, n=90):
+    rng = np.random.default_rng(seed)
+    return rng.uniform(-100, 100, (n, 3)) + np.array([0, 50, 300]), rng.normal(0, 300, n), rng.uniform(0.5, 2, n)
+
+
+@given(st.integers(0, 1000))
+def test_equals_a_double_loop(seed):
+    positions, values, weights = sample(seed, 60)
+    pairs = Pairs.count(positions, EDGES, values, weights)
+    np.testing.assert_allclose(pairs(values), double_loop(positions, values, weights), rtol=1e-8)
+    np.testing.assert_allclose(pairs(values + 1000), pairs(values), rtol=1e-6)
+
+
+def test_jackknife_equals_leaving_regions_out():
+    positions, values, weights = sample(1, 150)
+    regions = np.arange(150) % 3
+    expected = [double_loop(positions[regions != k], values[regions != k], weights[regions != k]) for k in range(3)]
+    np.testing.assert_allclose(Pairs.count(positions, EDGES, values, weights, regions).left_out, expected, rtol=1e-7)
+
+
+def test_infall_is_negative():
+    positions, towards_each_other = np.array([[0, 0, 1000.0], [0, 0, 1010]]), np.array([100.0, -100])
+    assert Pairs.count(positions, np.array([0, 20.0]), towards_each_other)(towards_each_other) == pytest.approx([-200])
+
+
+def test_closed_form_equals_resampling(rng):
+    positions, values, _ = sample(2, 400)
+    pairs = Pairs.count(positions, EDGES, values)
+    resampled = np.cov(pairs(rng.choice(values, (400, 20_000))))
+    closed = pairs.resampled_covariance(values.var())
+    np.testing.assert_allclose(
+        resampled / np.sqrt(np.outer(*[np.diag(closed)] * 2)),
+        closed / np.sqrt(np.outer(*[np.diag(closed)] * 2)),
+        atol=0.04,
+    )
+
+
+def test_redshift_mean_equals_its_sum(rng):
+    z, temperatures = rng.uniform(0.2, 0.5, 300), rng.normal(size=300)
+    weights = np.exp(-((z[:, None] - z) ** 2) / (2 * 0.01**2))
+    expected = temperatures - weights @ temperatures / weights.sum(1)
+    np.testing.assert_allclose(subtract_redshift_mean(temperatures, z), expected, atol=1e-4)

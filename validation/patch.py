@@ -1,0 +1,87 @@
+"""A survey on a Planck-like CAR patch, which is small enough to observe again and again."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import healpy as hp
+import numpy as np
+
+import ksznet
+from ksznet.catalog import Catalog
+from ksznet.io.catalogs import read_catalog, write_catalog
+from ksznet.io.maps import write_map
+from ksznet.io.resources import checkpoint_path
+from ksznet.mocks.planck import BANDS
+from ksznet.physics.constants import Array
+from ksznet.sky.geometry import Geometry
+from ksznet.sky.maps import SkyMap
+from ksznet.workflows.datasets import mock_part
+from ksznet.workflows.folder import file_identity
+from ksznet.workflows.mock import Mock
+from validation.common import OUTPUT, session, survey_checkpoint
+
+PROFILE = ksznet.BetaProfile()
+GEOMETRY = ksznet.equatorial_band(25.0, 1.72, 180.0)  # 8,700 deg², in pixels as large as Planck's
+SMALL = ksznet.equatorial_band(12.0, 1.72, 90.0)
+
+
+@dataclass
+class Patch:
+    seed: int
+    options: tuple[str, ...] = ()
+
+    @cached_property
+    def truth(self) -> Catalog:
+        """The clusters with their true masses and velocities."""
+        return self.predicted("truth")
+
+    def predicted(self, model: str) -> Catalog:
+        """The same clusters with the velocities of "linear", "cnn3d" or "best"."""
+        checkpoint = None if model == "truth" else "best_rsd" if model == "best" else survey_checkpoint(model)
+        run = session(self.seed, "data=survey", f"mock.survey.footprint={_footprint()}", *self.options)
+
+        def make(path: Path) -> None:
+            targets = mock_part(run, "test").load()
+            clusters = Mock(run).survey("test")[1].select(targets.context.rows)  # without the masses' scatter
+            if checkpoint:
+                predictor = ksznet.load_model(checkpoint)
+                prediction = predictor.predict(targets.context)
+                clusters = clusters.with_velocities(prediction.v_los, predictor.provenance, prediction.v_los_err)
+            write_catalog(path, clusters)
+
+        key = [self.seed, self.options, checkpoint and file_identity(checkpoint_path(checkpoint))[1]]
+        return read_catalog(run.cache.entry("validation.fits", key, make), run.cosmology)
+
+
+def blank(geometry: Geometry = GEOMETRY, band: int = 217) -> SkyMap:
+    return BANDS[band].blank(geometry)
+
+
+def noise(like: SkyMap, rng: np.random.Generator) -> Array:
+    """The CMB and the noise at 217 GHz."""
+    return ksznet.cmb_map(like, ksznet.Cosmology(), rng) + ksznet.white_noise(
+        like.geometry, BANDS[217].noise_uk_arcmin, rng
+    )
+
+
+def fit(catalog: Catalog, sky: SkyMap) -> dict[str, tuple[float, float]]:
+    """f_gas and its error by each estimator, with the default settings."""
+    stack, rng = ksznet.Stack.build(catalog, sky), np.random.default_rng(0)
+    model = ksznet.GasModel(stack, catalog, PROFILE)
+    fits = {"matched": model.fit_matched(rng), "profile": model.fit_profile(stack.profile(rng))}
+    return {name: (result.f_gas, result.f_gas_err) for name, result in fits.items()}
+
+
+def paired(catalog: Catalog, like: SkyMap, signal: Array, contaminant: Array) -> dict[str, float]:
+    """f_gas averaged over signal + noise and signal − noise."""
+    both = [fit(catalog, replace(like, values=signal + sign * contaminant)) for sign in (1, -1)]
+    return {name: (both[0][name][0] + both[1][name][0]) / 2 for name in both[0]}
+
+
+def _footprint() -> Path:
+    path = OUTPUT / "patch.fits"
+    if not path.exists():
+        inside = GEOMETRY.pixels(np.array(hp.pix2vec(128, np.arange(12 * 128**2))).T) >= 0
+        write_map(path, ksznet.healpix(128), {"T": inside.astype(np.float32)})
+    return path

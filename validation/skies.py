@@ -1,0 +1,87 @@
+"""Many noisy skies behind one catalogue: are the errors right, and how much does each step gain?"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from scipy.stats import kstest
+from tqdm import trange
+
+import ksznet
+from ksznet.io.cache import digest
+from ksznet.mocks.planck import PlanckSky
+from ksznet.mocks.sky import ClusterGas
+from validation.common import SEEDS, Row, session, within
+from validation.patch import PROFILE, SMALL, Patch, blank
+
+_SKIES, _F_GAS = 200, 0.09
+_PAPER, _NARROW, _DEFAULT, _BEST = (
+    "the paper's method",
+    "+ bins of 1 θ500",
+    "+ matched filter and mass weights",
+    "+ 143 GHz",
+)
+_STEPS = (_PAPER, _NARROW, "+ the best velocities", _DEFAULT, _BEST)
+
+
+def coverage() -> Iterator[Row]:
+    """pulls of f_gas, and p-values without a signal, over 200 skies"""
+    table = _table()
+    for step in _STEPS[1:]:
+        value, error = np.transpose(table[step])
+        pulls = (value - _F_GAS) / error
+        yield within(f"mean pull, {step}", pulls.tolist(), -0.25, 0.25)
+        yield within(f"pulls' standard deviation, {step}", pulls.std(ddof=1), 0.85, 1.15)
+    p = kstest(table["null"], "uniform").pvalue
+    yield Row(
+        "p-values without a signal are uniform", f"Kolmogorov–Smirnov p = {p:.2f} (target above 0.01)", bool(p > 0.01)
+    )
+
+
+def gain() -> Iterator[Row]:
+    """the injected f_gas over its scatter across those skies, step by step"""
+    table, rng = _table(), np.random.default_rng(0)
+    values = np.array([np.transpose(table[step])[0] for step in _STEPS])
+    scatter = values.std(1, ddof=1)
+    resampled = values[:, rng.integers(_SKIES, size=(500, _SKIES))].std(2, ddof=1)
+    claimed = [np.mean(np.transpose(table[step])[1]) for step in _STEPS]
+    for i, step in enumerate(_STEPS):
+        ratio = f"{scatter[0] / scatter[i]:.2f} ± {np.std(resampled[0] / resampled[i]):.2f} times the paper's"
+        yield Row(step, f"S/N {_F_GAS / scatter[i]:.2f}, {ratio} ({claimed[0] / claimed[i]:.2f} by the error bars)")
+    yield within("S/N over the paper's method", scatter[0] / scatter[-1], 1.8, np.inf)
+    yield Row("S/N over narrow bins", f"{scatter[1] / scatter[-1]:.2f}")
+
+
+def _table() -> dict[str, list]:
+    """Each step's (f_gas, error) on each sky, and the p-value of that sky without its kSZ."""
+    patch = Patch(SEEDS[0])
+    inside = SMALL.pixels(patch.truth.directions) >= 0
+    truth, cnn, best = (patch.predicted(model).select(inside) for model in ("truth", "cnn3d", "best"))
+    wide = ksznet.StackSettings(ksznet.Profile((0, 2, 4, 6, 8, 10)), weights="paper")
+
+    def make(path: Path) -> None:
+        table, rng, models = defaultdict(list), np.random.default_rng(SEEDS[0]), {}
+        signal = ClusterGas(truth, PROFILE, _F_GAS).ksz(blank(SMALL))
+        for _ in trange(_SKIES, desc="Skies", leave=False, disable=None):
+            observed = PlanckSky(_F_GAS, (217, 143), point_sources=0, galactic_cut_deg=0).observe(
+                truth, PROFILE, SMALL, rng
+            )
+            sky, second = (replace(band, good=None) for band, _ in observed)
+            stack = ksznet.Stack.build(best, sky)
+            with_cnn = replace(stack, catalog=cnn.select(np.isin(cnn.extra["row"], stack.catalog.extra["row"])))
+            stacks = dict(zip(_STEPS, (ksznet.Stack.build(cnn, sky, wide), with_cnn, stack, stack, stack), strict=True))
+            for step, own in stacks.items():
+                first = models.setdefault(step, ksznet.GasModel(own, cnn if step in _STEPS[:2] else best, PROFILE))
+                model = first.for_sky(own, [second] if step == _BEST else [])
+                result = model.fit_matched(rng) if step in (_DEFAULT, _BEST) else model.fit_profile(own.profile(rng))
+                table[step].append((result.f_gas, result.f_gas_err))
+            table["null"].append(
+                ksznet.Stack.build(best, sky.with_values(sky.values - signal)).profile(rng).significance().p_value
+            )
+        path.write_text(json.dumps(table))
+
+    key = [_SKIES, digest([catalog.require("v_los").tolist() for catalog in (cnn, best)])]
+    return json.loads(session(SEEDS[0]).cache.entry("skies.json", key, make).read_text())
