@@ -4,7 +4,7 @@ PYTHON ?= $(shell for p in python3.11 python3.12 python3.13 python3 python; do \
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test validate bench gpu checkpoints
+.PHONY: install demo test validate bench gpu
 
 install: $(INSTALLED)
 

@@ -18,7 +18,6 @@ from ksznet.sky.geometry import Geometry
 from ksznet.sky.maps import SkyMap
 from ksznet.workflows.datasets import mock_part
 from ksznet.workflows.folder import file_identity
-from ksznet.workflows.mock import Mock
 from validation.common import OUTPUT, session, survey_checkpoint
 
 PROFILE = ksznet.BetaProfile()
@@ -43,7 +42,7 @@ class Patch:
 
         def make(path: Path) -> None:
             targets = mock_part(run, "test").load()
-            clusters = Mock(run).survey("test")[1].select(targets.context.rows)  # without the masses' scatter
+            clusters = targets.objects
             if checkpoint:
                 predictor = ksznet.load_model(checkpoint)
                 prediction = predictor.predict(targets.context)

@@ -6,3 +6,5 @@ defaults:
 trainer:
   boxes: 1
   max_epochs: 2
+mock:
+  sky: {bands: [217, 143]}

@@ -8,7 +8,7 @@ beam_arcmin: null  # FWHM
 beam_file: null  # b_ℓ; it takes the place of beam_arcmin
 mask: null  # one file or a list; 1 keeps a pixel
 mask_field: null  # one for all, or one for each
-mask_frame: null  # if the header does not say, by default the map's
+mask_frame: null  # if the header does not say, map.frame, or the map's own at the same nside
 mask_ordering: null
 ivar: null  # an inverse-variance map, for the weights; 0 is masked
 halves: null  # two half maps, for the noise null test

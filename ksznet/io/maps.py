@@ -26,12 +26,16 @@ _FRAMES: dict[str, Frame] = {
     "EQ": "equatorial",
     "I": "equatorial",
 }
+_CMB_LIKE_UK = 20.0
 _PLAUSIBLE_UK = (1e-3, 5e4)  # the rms of any CMB, noise or SZ map that is not mostly empty
 
 
 @dataclass(frozen=True)
 class MapFile:
-    """One map of a file. `field` is a HEALPix column's name or index; the rest supplies what the header lacks."""
+    """One map of a file. `field` is a HEALPix column's name or index; the rest supplies what the header lacks.
+
+    A value that contradicts the header is refused, unless its name is in `yielding`, as a preset's are.
+    """
 
     path: str | Path
     field: str | int | None = None
@@ -39,9 +43,13 @@ class MapFile:
     ordering: str | None = None
     unit: str | None = None
     option: str = "map."
+    yielding: frozenset[str] = frozenset()
 
-    def read(self, default_frame: Frame | None = None) -> tuple[Geometry, Array, Mapping[str, Any]]:
-        """The geometry, the float32 values with NaN where one is missing, and the header with the unit as BUNIT."""
+    def read(self, like: Geometry | None = None) -> tuple[Geometry, Array, Mapping[str, Any]]:
+        """The geometry, the float32 values with NaN where one is missing, and the header with the unit as BUNIT.
+
+        A map that states no frame has that of `like`, if it has the same nside.
+        """
         with reading(self.path, "map") as path, warnings.catch_warnings():
             warnings.simplefilter("ignore")
             with fits.open(path) as file:
@@ -49,11 +57,9 @@ class MapFile:
                     return self._read_car(file[0])
                 if len(file) < 2 or not isinstance(file[1], fits.BinTableHDU):
                     raise InputError("holds neither a HEALPix table nor a CAR image, or is truncated")
-                return self._read_healpix(file[1], default_frame)
+                return self._read_healpix(file[1], like)
 
-    def _read_healpix(
-        self, hdu: fits.BinTableHDU, default_frame: Frame | None
-    ) -> tuple[Geometry, Array, dict[str, Any]]:
+    def _read_healpix(self, hdu: fits.BinTableHDU, like: Geometry | None) -> tuple[Geometry, Array, dict[str, Any]]:
         header = dict(hdu.header)
         explicit = str(header.get("INDXSCHM", "")).upper().startswith("EXPLICIT")
         names = hdu.columns.names[explicit:]
@@ -66,16 +72,13 @@ class MapFile:
             raise InputError(f"its {len(values):,} values are no HEALPix map (12 nside² of them); is it a catalogue?")
 
         stated = str(header.get("ORDERING", "")).strip().lower()[:4]
-        ordering = self._settle(
-            "ordering", {"nest": "nested", "ring": "ring"}.get(stated), self.ordering, "ring|nested"
-        )
+        ordering = self.settle("ordering", {"nest": "nested", "ring": "ring"}.get(stated), self.ordering, "ring|nested")
         system = str(header.get("COORDSYS", "")).strip().upper()
         stated_frame = _FRAMES.get(system[:2]) or _FRAMES.get(system[:1])
         if system[:1] == "E" and not stated_frame:
             raise InputError("it is in ecliptic coordinates; rotate it to Galactic or equatorial ones")
-        frame = self._settle(
-            "frame", stated_frame, self.frame or (None if stated_frame else default_frame), "galactic|equatorial"
-        )
+        inherited = like.frame if like and like.n_pixels == len(values) and not stated_frame else None
+        frame = self.settle("frame", stated_frame, self.frame or inherited, "galactic|equatorial")
         values = to_ring(values) if ordering == "nested" else values
         return (
             healpix(hp.npix2nside(len(values)), frame),
@@ -101,7 +104,7 @@ class MapFile:
         lon = header["CRVAL1"] + step_x * (np.array([1, plane.shape[1]]) - header["CRPIX1"])
         lat = step_y * (np.array([1, plane.shape[0]]) - header["CRPIX2"])
         plane = plane[:: -1 if step_y > 0 else 1, :: 1 if step_x > 0 else -1]
-        frame = self._settle(
+        frame = self.settle(
             "frame", "galactic" if header["CTYPE1"].startswith("GLON") else "equatorial", self.frame, ""
         )
         return car(plane.shape, abs(step_x), lat.max(), lon.min(), frame), _clean(plane, hp.UNSEEN), header
@@ -117,9 +120,9 @@ class MapFile:
             raise InputError(f"it has no field {self.field}, only {', '.join(names)}")
         return chosen[0]
 
-    def _settle(self, name: str, stated: Any, given: Any, choices: str) -> Any:
+    def settle(self, name: str, stated: Any, given: Any, choices: str) -> Any:
         """What the header states or the user gives. They may not disagree, and nothing is guessed."""
-        if stated and given and stated != given:
+        if stated and given and stated != given and name not in self.yielding:
             raise InputError(f"its header says {stated}, but {self.option}{name}={given}; set {self.option}{name}=null")
         if not (stated or given):
             raise InputError(f"its header states no {name}; give {self.option}{name}={choices}")
@@ -131,13 +134,13 @@ def read_map(file: MapFile, beam: Beam | None = None) -> SkyMap:
     geometry, values, header = file.read()
     with blaming(file.path):
         stated = _temperature_unit(header.get("BUNIT"))
-        unit = file._settle("unit", stated, _temperature_unit(file.unit), "K|mK|uK")
+        unit = file.settle("unit", stated, _temperature_unit(file.unit), "K|mK|uK")
         values *= np.float32(_TO_MICROKELVIN[unit.lower()])
         good = np.isfinite(values)
         if not good.any():
             raise InputError("every pixel is missing")
         sample = values[:: len(values) // 100_000 + 1]
-        sample = sample[np.isfinite(sample) & (sample != 0)]
+        zeros, sample = np.mean(sample == 0), sample[np.isfinite(sample) & (sample != 0)]
         spread = 1.48 * np.median(np.abs(sample - np.median(sample))) if len(sample) else 0
         # Signal-only simulations may be as faint as they like, but a dense map that faint is in a larger unit.
         faint = 0 < spread < _PLAUSIBLE_UK[0] and np.abs(sample).max() < 0.05
@@ -146,6 +149,8 @@ def read_map(file: MapFile, beam: Beam | None = None) -> SkyMap:
                 f"read in {unit}, its pixels scatter by {spread:.2g} µK, which no microwave sky does; "
                 f"correct the unit in the header or in {file.option}unit"
             )
+    if spread > _CMB_LIKE_UK and 1e-4 < zeros < 0.7:  # in a real sky, exact zeros are unobserved or masked pixels
+        good &= values != 0
     if beam is None and header.get("BEAMFWHM") is not None:
         beam = Beam(float(header["BEAMFWHM"]))
     if good.all():
@@ -156,26 +161,22 @@ def read_map(file: MapFile, beam: Beam | None = None) -> SkyMap:
 
 def read_mask(file: MapFile, geometry: Geometry) -> Array:
     """The pixels of `geometry` that a mask keeps (value above ½), whatever its own nside, frame or ordering."""
-    own, values = _read_fractions(file, geometry.frame)
-    if (
-        own.nside
-        and geometry.nside
-        and own.nside > geometry.nside
-        and hp.isnsideok([own.nside, geometry.nside], nest=True).all()
-    ):
+    own, values = _read_fractions(file, geometry)
+    nsides = [own.nside or 0, geometry.nside or 0]
+    if nsides[0] > nsides[1] and hp.isnsideok(nsides, nest=True).all():
         values = to_ring(to_nested(values).reshape(geometry.n_pixels, -1).min(1))  # no hole may vanish
-        own = healpix(geometry.nside, own.frame)
+        own = healpix(nsides[1], own.frame)
     return resample(values > 0.5, own, geometry)
 
 
-def read_completeness(file: MapFile, default_frame: Frame | None = None) -> Array:
+def read_completeness(file: MapFile) -> Array:
     """A survey's completeness as an equatorial RING map."""
-    own, values = _read_fractions(file, default_frame)
+    own, values = _read_fractions(file, None)
     return resample(values, own, healpix(min(own.nside or 512, 512))).astype(float)
 
 
-def _read_fractions(file: MapFile, default_frame: Frame | None) -> tuple[Geometry, Array]:
-    geometry, values, _ = file.read(default_frame)
+def _read_fractions(file: MapFile, like: Geometry | None) -> tuple[Geometry, Array]:
+    geometry, values, _ = file.read(like)
     np.nan_to_num(values, copy=False)
     if values.min() < -0.01 or not 0 < values.max() < 1.5:
         raise InputError(f"{file.path}: a mask holds values from 0 (drop) to 1 (keep), and this file does not")

@@ -16,7 +16,7 @@ from ksznet.physics.constants import Array
 
 _KINDS = {
     "fits": (".fits", ".fit", ".fts"), "hdf5": (".h5", ".hdf5", ".hdf"), "ascii.ecsv": (".ecsv",),
-    "votable": (".vot", ".xml", ".votable"), "ascii.cds": (".cds", ".mrt"),
+    "votable": (".vot", ".xml", ".votable"),
 }  # fmt: skip
 _PINOCCHIO = ["id", "mass", "x0", "y0", "z0", "x", "y", "z", "vx", "vy", "vz"]
 
@@ -104,14 +104,10 @@ def read_table(path: str | Path, layout: Layout = Layout()) -> Table:
         if kind == "text":
             named = {key(name) for column in layout.columns.values() if column for name in column.split("|")}
             table = _read_text(path, KNOWN | named)
+        elif kind == "fits":
+            table = _read_fits(path)
         else:
-            table = (
-                _read_hdf5(path)
-                if kind == "hdf5"
-                else _read_fits(path)
-                if kind == "fits"
-                else _read_astropy(path, kind)
-            )
+            table = _read_hdf5(path) if kind == "hdf5" else _read_astropy(path, kind)
         if not table.columns or len(table) == 0:
             raise InputError("the table has no rows")
         check_version(table.header.get("KSZFMT", 0))
@@ -125,12 +121,17 @@ def _table(columns: list[tuple[str, Any, Any]], header: Mapping[str, Any]) -> Ta
 
 
 def _read_text(path: Path, known: Collection[str]) -> Table:
-    from ksznet.io.text import first_line, read_text
+    from ksznet.io.text import preamble, read_text
 
-    pinocchio = re.match(r"# Group catalog for redshift\s+(\S+)", first_line(path))
+    start, readme = preamble(path), path.with_name("ReadMe")
+    if "Byte-by-byte Description" in start:  # a journal's machine-readable table
+        return _read_astropy(path, "ascii.cds")
+    if readme.is_file() and path.name.removesuffix(".gz") in readme.read_text(encoding="latin-1"):  # VizieR's own files
+        return _read_astropy(path, "ascii.cds", readme=str(readme))
+    pinocchio = re.match(r"# Group catalog for redshift\s+(\S+)", start)
     frame, units = read_text(path, known, _PINOCCHIO if pinocchio else None)
     stated = {name: re.sub(r"^[\[(](.*)[\])]$", r"\1", unit) for name, unit in units.items()}
-    if pinocchio and "Mpc/h" not in path.read_text(errors="replace")[:2000]:
+    if pinocchio and "Mpc/h" not in start:
         stated = {"mass": "Msun", **dict.fromkeys("xyz", "Mpc")}
     columns = [(name, frame.iloc[:, i].to_numpy(), stated.get(name)) for i, name in enumerate(frame.columns) if name]
     return _table(columns, {"redshift": float(pinocchio[1])} if pinocchio else {})
@@ -168,10 +169,10 @@ def _read_hdf5(path: Path) -> Table:
         )
 
 
-def _read_astropy(path: Path, kind: str) -> Table:
+def _read_astropy(path: Path, kind: str, **options: str) -> Table:
     from astropy.table import Table as AstropyTable
 
-    table = AstropyTable.read(path, format=kind)
+    table = AstropyTable.read(str(path), format=kind, **options)
     return _table([(column.name, column.data, column.unit) for column in table.itercols()], table.meta)
 
 

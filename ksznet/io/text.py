@@ -61,12 +61,27 @@ def read_text(
         )  # fmt: skip
     except pd.errors.ParserError as error:
         raise InputError(f"its rows differ in length ({str(error).split(': ')[-1].strip()}); mend that row") from None
+    if header.separator == " ":
+        _check_no_gaps(body, frame, 0 if names else len(header.names))
     return _named(frame, header, by_position=bool(names)), units
 
 
-def first_line(path: Path) -> str:
+def preamble(path: Path) -> str:
+    """The start of a file, where some formats announce themselves."""
     with _open(path) as file:
-        return file.readline()
+        return file.read(4000)
+
+
+def _check_no_gaps(body: str, frame: pd.DataFrame, n_names: int) -> None:
+    """Between spaces an empty cell cannot be seen, and the cells after it would slip into the wrong columns."""
+    width, lines = max(frame.shape[1], n_names), body.splitlines()
+    suspects = range(1) if frame.shape[1] < n_names else frame.index[frame.iloc[:, -1].isna()]
+    for row in suspects:
+        if (found := len(_split(lines[row], " "))) < width:
+            raise InputError(
+                f"data row {row + 1} has {found} fields, not {width}, and with spaces between them it is unclear "
+                "which is missing; write nan in empty cells, or separate the columns with commas"
+            )
 
 
 def _named(frame: pd.DataFrame, header: _Header, by_position: bool) -> pd.DataFrame:

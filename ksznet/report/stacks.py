@@ -82,6 +82,17 @@ def null_tests(result: Result) -> Figure:
     return figure
 
 
+def gas_fractions(estimates: Mapping[str, Result], injected: float) -> Figure:
+    """Several estimates of f_gas beside the true one."""
+    figure, (ax,) = panels(size=(5.6, 2.4))
+    values, errors = ([row[name] for row in estimates.values()] for name in ("f_gas", "f_gas_err"))
+    ax.errorbar(values, list(estimates), xerr=errors, fmt="o", color=BLACK, capsize=3)
+    ax.axvline(injected, color=BLUE, linestyle="-.", label="injected")
+    ax.set(xlabel=r"$f_\mathrm{gas}$", xlim=(min(0, ax.get_xlim()[0]), None), ylim=(len(values) - 0.5, -0.5))
+    ax.legend(frameon=False, loc="lower left")
+    return figure
+
+
 def stacked_image(image: Array, reach: float, unit: str) -> Figure:
     figure, (ax,) = panels(size=(4.9, 4.0))
     limit = float(np.nanmax(np.abs(image)))

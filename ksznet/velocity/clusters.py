@@ -20,9 +20,7 @@ def cluster_tracers(volume: Volume) -> tuple[Volume, Array] | None:
     That abundance stands in for the mass, so a mass's unit, definition and bias do not matter. The result is None if
     the clusters have no masses, or if they do not cover the sky as the galaxies do: their gaps would look like voids.
     """
-    if volume.mass is None or len(volume.mass) < _FEWEST or not np.all(volume.mass > 0):
-        return None
-    if not _covers(volume):
+    if volume.mass is None or not can_trace(volume):
         return None
     expected, size = None, float(volume.mesh.lengths.prod())
     if volume.expected is not None:
@@ -36,8 +34,10 @@ def cluster_tracers(volume: Volume) -> tuple[Volume, Array] | None:
     return replace(volume, tracers=volume.clusters, weights=weights, density=density, expected=expected), abundance
 
 
-def _covers(volume: Volume) -> bool:
-    """Whether nearly all galaxies lie in patches with a fair share of the clusters."""
+def can_trace(volume: Volume) -> bool:
+    """Whether all clusters have masses, and nearly all galaxies lie in patches with a fair share of the clusters."""
+    if volume.mass is None or len(volume.mass) < _FEWEST or not np.all(volume.mass > 0):
+        return False
     patches = len(volume.clusters) / _PER_PATCH
     if volume.observer is None:
         side = max(1, int(np.cbrt(patches)))

@@ -46,7 +46,8 @@ class _Flow:
         self.points, self.own = np.concatenate([collapsed, volume.clusters]), self.n + volume.rows
         self.directions = volume.lines_of_sight(self.points)
         self.observed = LinearField(replace(volume, tracers=collapsed))
-        self.clusters, self.abundance = cluster_tracers(volume) or (None, np.ones(len(volume.clusters)))
+        found = cluster_tracers(volume)
+        self.clusters, self.abundance = (found[0], found[1]) if found else (None, np.ones(len(volume.clusters)))
         self.heaviness = np.log10(1e-3 / np.minimum(self.abundance, 1e-3)) / 2
 
         # In redshift space, a second pass moves every point back by the flow that the first found for it.

@@ -83,10 +83,17 @@ def derive(config: DictConfig, command: str, changes: dict[str, Any], overrides:
     return step
 
 
+def as_override(value: Any) -> str:
+    """A value as it is typed on the command line."""
+    if isinstance(value, list):
+        return f"[{','.join(map(as_override, value))}]"
+    return "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
 def help_text(command: str, overrides: Sequence[str]) -> str:
     config = load(command, overrides)
     groups = [f"  {name}={'|'.join(names)}" for name, names in presets().items() if name in (*config, "experiment")]
-    options = [f"  {name}={'null' if value is None else value}" for name, value in flatten(plain(config))]
+    options = [f"  {name}={as_override(value)}" for name, value in flatten(plain(config))]
     return "\n".join(
         [f"ksznet {command}: {COMMANDS[command].purpose}", "", "Presets:", *groups, "", "Options:", *options]
     )

@@ -98,15 +98,16 @@ def mock_part(run: Run, name: str, view: int = 0) -> Part:
         raise InputError("a box has three axes to look along; lower trainer.views, and raise trainer.boxes")
 
     def load() -> Targets:
-        rng = run.rng("masses", name, view)
         if data.kind == "survey":
             galaxies, clusters = mock.survey(name, view)
-            clusters = replace(clusters, m500=mock.observed_mass(clusters.require("m500"), rng))
             volume = survey_volume(galaxies, mock.observed_selections(galaxies), clusters)
-            return Targets(volume, clusters).select(volume.observed)
-        box = mock.box(name)
-        box = replace(box, clusters=replace(box.clusters, mass=mock.observed_mass(np.asarray(box.clusters.mass), rng)))
-        return Targets(box_volume(box, data.redshift_space, (2 + view) % 3), box.clusters)
+            targets = Targets(volume, clusters).select(volume.observed)
+        else:
+            box = mock.box(name)
+            targets = Targets(box_volume(box, data.redshift_space, (2 + view) % 3), box.clusters)
+        # The model sees masses with an estimate's scatter. The catalogue that is written out keeps the true ones.
+        scatter = run.rng("masses", name, view).normal(0, run.cfg.mock.mass_scatter_dex, len(targets.context.mass))
+        return replace(targets, context=replace(targets.context, mass=targets.context.mass * 10**scatter))
 
     return Part([mock.parameters, data.kind, data.redshift_space, name, view], load)
 

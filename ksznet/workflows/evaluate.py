@@ -19,6 +19,7 @@ from ksznet.models.trees.features import Scene
 from ksznet.models.trees.model import MapModel
 from ksznet.report import velocities as figures
 from ksznet.stats.scores import scores
+from ksznet.velocity.clusters import can_trace
 from ksznet.velocity.split import shares_objects, split_box
 from ksznet.velocity.volume import survey_volume
 from ksznet.workflows import highres, inputs
@@ -67,6 +68,8 @@ def predict_and_score(run: Run, model: VelocityModel, targets: Targets, more: di
             raise InputError("its velocities are not finite, so its training diverged; lower model.learning_rate")
     if not run.is_main:
         return {}
+    if name == "flownet" and not can_trace(context):
+        run.note("The galaxies alone were used: the clusters lack masses, are few, or cover only part of the volume.")
     true = context.v_true
     _write(run, model, targets, prediction)
     result: dict[str, Any] = {"model": name, "n_objects": len(context), "provenance": model.provenance}

@@ -125,7 +125,9 @@ def sky(run: Run) -> SkyMap:
     if len(fields) > 1 and len(fields) != len(masks):
         raise InputError(f"map.mask_field lists {len(fields)} fields for {len(masks)} masks; give one for each")
     for path, field in zip(masks, fields * len(masks) or [None] * len(masks), strict=False):
-        file = MapFile(path, field, options.mask_frame, options.mask_ordering, option="map.mask_")
+        # A frame that was given for the map also serves a mask whose header has none.
+        frame, yielding = options.mask_frame or options.frame, frozenset(() if options.mask_frame else {"frame"})
+        file = MapFile(path, field, frame, options.mask_ordering, option="map.mask_", yielding=yielding)
         result = result.masked(read_mask(file, result.geometry))
     if result.good is not None and not result.good.any():
         raise InputError("the masks leave no pixel; a mask holds 1 where the sky is kept, so check map.mask")
@@ -159,13 +161,14 @@ def _depth(run: Run, like: SkyMap) -> Array | None:
     """The inverse variance of `map.ivar`, on the pixels of `like`."""
     if run.cfg.map.ivar is None:
         return None
-    geometry, values, _ = MapFile(run.cfg.map.ivar).read(default_frame=like.geometry.frame)
+    geometry, values, _ = MapFile(run.cfg.map.ivar).read(like.geometry)
     return resample(np.nan_to_num(values), geometry, like.geometry)
 
 
 def map_file(run: Run, path: str) -> MapFile:
     options = run.cfg.map
-    return MapFile(path, options.field, options.frame, options.ordering, options.unit)
+    presets = frozenset(name for name in ("frame", "ordering", "unit") if not run.given(f"map.{name}"))
+    return MapFile(path, options.field, options.frame, options.ordering, options.unit, yielding=presets)
 
 
 def _beam(given: float | str | None) -> Beam | None:

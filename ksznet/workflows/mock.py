@@ -15,7 +15,6 @@ from ksznet.io.shards import Shard, write_shard
 from ksznet.mocks.box import BoxRecipe, observe_box, simulate_halos
 from ksznet.mocks.galaxies import Occupation
 from ksznet.mocks.lightcone import cap, observe_survey
-from ksznet.physics.constants import Array
 from ksznet.physics.cosmology import Cosmology
 from ksznet.velocity.selection import Selection
 from ksznet.workflows import inputs
@@ -59,18 +58,17 @@ class Mock:
         halos = self.halos(name, self.recipe, cosmology)
         return observe_box(halos, self.recipe, cosmology, self.run.rng("galaxies", name), occupation, options.min_m500)
 
-    def observed_mass(self, mass: Array, rng: np.random.Generator) -> Array:
-        """Masses as a velocity model gets them, with an estimate's scatter."""
-        return mass * 10 ** rng.normal(0, self.run.cfg.mock.mass_scatter_dex, len(mass))
-
     @cached_property
     def selections(self) -> list[Selection]:
         """Those of a user's own survey if `galaxies.path` names one, and otherwise those of `mock.survey`."""
         cfg, options = self.run.cfg, self.run.cfg.mock.survey
         if "galaxies" in cfg and cfg.galaxies.path:
             return inputs.survey(self.run)[1]
-        files = [MapFile(path, option="mock.survey.") for path in inputs.as_list(options.footprint)]
-        footprints = [read_completeness(file, default_frame="equatorial") for file in files] or [cap(options.area_deg2)]
+        files = [
+            MapFile(path, frame="equatorial", yielding=frozenset({"frame"}))
+            for path in inputs.as_list(options.footprint)
+        ]
+        footprints = [read_completeness(file) for file in files] or [cap(options.area_deg2)]
         return [Selection.from_table(f, np.array(plain(options.n_of_z)), self.run.cosmology) for f in footprints]
 
     def survey(self, name: str, view: int = 0) -> tuple[list[Catalog], Catalog]:

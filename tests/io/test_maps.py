@@ -27,6 +27,21 @@ def test_nested_kelvin_with_missing_pixels(tmp_path, values):
     np.testing.assert_allclose(sky.values[5:], values[5:], rtol=1e-5)
 
 
+def test_exact_zeros_in_a_real_sky_are_masked(tmp_path, values):
+    values[:1000] = 0
+    for scale, masked in ((1, 1000), (0.01, 0)):  # a faint map is a simulated signal, whose zeros are data
+        write_map(tmp_path / "m.fits", healpix(16), {"T": values * scale}, "uK")
+        good = read_map(MapFile(tmp_path / "m.fits")).good
+        assert (0 if good is None else np.count_nonzero(~good)) == masked
+
+
+def test_a_mask_of_another_nside_must_state_its_frame(tmp_path):
+    hp.write_map(tmp_path / "mask.fits", np.ones(12 * 16**2))
+    assert read_mask(MapFile(tmp_path / "mask.fits"), healpix(16)).all()
+    with pytest.raises(InputError, match="states no frame"):
+        read_mask(MapFile(tmp_path / "mask.fits"), healpix(32))
+
+
 def test_partial_map(tmp_path, values):
     values[:2000] = hp.UNSEEN
     hp.write_map(tmp_path / "m.fits", values, partial=True, coord="C", column_units="uK")

@@ -73,6 +73,16 @@ def test_other_formats(tmp_path, name):
     assert_clean(read_catalog(path))
 
 
+def test_a_journals_table_and_vizier_files(tmp_path):
+    table = Table.read(CLEAN, format="csv")
+    table.write(tmp_path / "journal.txt", format="ascii.mrt")
+    assert_clean(read_catalog(tmp_path / "journal.txt"))
+    description, rule, rows = (tmp_path / "journal.txt").read_text().rpartition("-" * 80 + "\n")
+    (tmp_path / "ReadMe").write_text(description + rule)
+    (tmp_path / "table.dat").write_text(rows)
+    assert_clean(read_catalog(tmp_path / "table.dat"))
+
+
 def test_every_dropped_row_is_counted(tmp_path):
     cuts = Cuts()
     read(tmp_path, SAVED["duplicates and gaps"], cuts=cuts, recipe=Recipe(z_range=(0.05, 0.48), min_mass=5e13))
@@ -91,6 +101,7 @@ def test_every_dropped_row_is_counted(tmp_path):
         (CLEAN.replace("ra,dec", "dec,ra").replace("20.5", "120.5"), "dec values lie beyond"),
         (CLEAN.replace("m500", "m500 [km]"), "cannot be converted"),
         (CLEAN + "D,1,2,3,4,5,6,7\n", "differ in length"),
+        (CLEAN.replace(",", " ").replace("0.45", ""), "data row 2 has 5 fields"),
         (HEADER + "\n", "no header|no rows"),
         ("\n".join(ROWS), "no header"),
         ("ra;dec;z;v_los\n1;2;0.1;1,234\n2;3;0.2;2,100\n", "decimals or thousands"),

@@ -29,7 +29,7 @@ def result(folder):
 
 
 def mock_stack(demo):
-    return [f"catalog.path={demo}/survey/velocities.fits", f"map.path={demo}/mock/map_217.fits", *QUICK]
+    return [f"catalog.path={demo}/best/velocities.fits", f"map.path={demo}/mock/map_217.fits", *QUICK]
 
 
 def test_demo(demo):
@@ -48,7 +48,7 @@ def test_the_surveys_layouts_give_the_plain_files_result(run, demo):
     cuts = ["catalog.z_range=[0.1,0.6]", "catalog.min_mass=3e13", "galaxies.z_range=[0.1,0.7]"]
     run(
         "evaluate",
-        f"checkpoint={result(demo)['checkpoint']}",
+        "checkpoint=best_rsd",
         "catalog=whl",
         f"catalog.path={files['whl']}",
         "galaxies=boss",
@@ -57,7 +57,7 @@ def test_the_surveys_layouts_give_the_plain_files_result(run, demo):
         *cuts,
         "out=v",
     )
-    ours, plain = Table.read("v/velocities.fits"), Table.read(demo / "survey/velocities.fits")
+    ours, plain = Table.read("v/velocities.fits"), Table.read(demo / "best/velocities.fits")
     assert np.corrcoef(ours["v_los"], plain["v_los"])[0, 1] > 0.999
     np.testing.assert_allclose(ours["m500"], plain["m500"], rtol=1e-5)
 
@@ -70,7 +70,7 @@ def test_the_surveys_layouts_give_the_plain_files_result(run, demo):
         f"map.halves=[{','.join(files['halves'])}]",
         *QUICK,
     )
-    expected = result(demo / "stack")
+    expected = result(demo / "stack-best")
     assert np.abs(np.subtract(stack["profile_uk"], expected["profile_uk"])).max() < 0.1 * np.sqrt(
         expected["covariance"][0][0]
     )
@@ -95,7 +95,7 @@ def test_desi_weights_and_a_mask_in_place_of_randoms(run, demo):
         )
     ksznet.io.maps.write_map(Path("cap.fits"), ksznet.healpix(128), {"T": ksznet.cap(900)})
     words = ["model=linear", f"catalog.path={demo}/mock/clusters.fits", "galaxies=desi", "galaxies.path=galaxies.fits"]
-    expected = result(demo / "survey")["baselines"]["linear"]["r"]
+    expected = result(demo / "best")["baselines"]["linear"]["r"]
     assert run("evaluate", *words, "galaxies.randoms=randoms.fits")["r"] == pytest.approx(expected, abs=0.005)
     assert run("evaluate", *words, "galaxies.mask=cap.fits")["r"] == pytest.approx(expected, abs=0.03)
 
@@ -170,7 +170,7 @@ def test_apertures_splits_and_comparing(run, demo):
 
 
 def test_a_users_text_stays_text_in_the_report(run, demo):
-    table = Table.read(demo / "survey/velocities.fits")[["ra", "dec", "z", "v_los"]]
+    table = Table.read(demo / "best/velocities.fits")[["ra", "dec", "z", "v_los"]]
     table["z"][0] = -1
     table.write(name := "<script>alert(1)<.csv")
     run("pairwise", f"catalog.path={name}", "out=p")

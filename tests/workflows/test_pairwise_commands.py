@@ -37,7 +37,7 @@ def test_trees_to_v12(run, refused, trees, demo):
     assert "derived from a CMB map" in refused(
         "stack", "catalog.path=v/velocities.fits", f"map.path={demo}/mock/map_217.fits"
     )
-    assert run("pairwise", f"catalog.path={demo}/survey/velocities.fits")["kind"] == "prediction"
+    assert run("pairwise", f"catalog.path={demo}/best/velocities.fits")["kind"] == "prediction"
 
 
 def test_temperatures_alone_give_the_momentum(run, demo):

@@ -40,7 +40,7 @@ def fit(
         **hardware.arguments(), max_epochs=max_epochs, logger=logger or False, plugins=[_AtomicCheckpoints()],
         callbacks=[
             EarlyStopping(_MONITOR, patience=patience),
-            ModelCheckpoint(filename="best", monitor=_MONITOR, **shared),
+            ModelCheckpoint(filename="best", monitor=_MONITOR, save_weights_only=True, **shared),
             ModelCheckpoint(filename="last", save_on_exception=True, **shared),
             TQDMProgressBar(refresh_rate=20 if sys.stdout.isatty() else 1000),
         ],

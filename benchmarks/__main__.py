@@ -1,0 +1,30 @@
+"""Run the groups that are named, by default "peers", and print a table for each."""
+
+import platform
+import sys
+
+import torch
+
+from benchmarks import commands, gpu, networks, scale, sky, velocities
+from benchmarks.timing import Line
+
+JOBS = {
+    "training": networks.training, "cubes": velocities.cubes, "linear": velocities.linear, "stack": sky.stack,
+    "cutouts": sky.cutouts, "pairwise": velocities.pairwise, "startup": commands.startup,
+}  # fmt: skip
+PEERS = list(JOBS)
+JOBS |= {"commands": commands.commands, "scale": scale.scale, "gpu": gpu.gpu}
+
+
+def main(names: list[str]) -> None:
+    if unknown := set(names) - JOBS.keys():
+        sys.exit(f"there is no benchmark {', '.join(unknown)}; choose from {', '.join(JOBS)}")
+    print(f"{platform.machine()}, {torch.get_num_threads()} threads\n")
+    print(Line("job", "ksznet", "beside", "result").markdown(), "|---|---|---|---|", sep="\n")
+    for name in names or PEERS:
+        for line in JOBS[name]():
+            print(line.markdown(), flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

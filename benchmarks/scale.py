@@ -1,0 +1,69 @@
+"""Time and peak memory at the papers' sizes and beyond. Each job runs in its own process, and makes its own input."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+import ksznet
+from benchmarks.processes import measured
+from benchmarks.sky import noise_map, resample
+from benchmarks.timing import Line, clusters, random_box
+from ksznet.mocks.lightcone import random_catalog
+from ksznet.sky.geometry import car
+
+
+def stream() -> None:
+    from ksznet.models.nn.cnn3d import Cnn3d
+    from ksznet.models.nn.data import ShardData, shard_volume
+
+    shard_volume(
+        path := Path("shard.h5"), Cnn3d(), ksznet.box_volume(random_box(2688, 478_000), True), np.random.default_rng(0)
+    )
+    assert sum(len(batch["v_los"]) for batch in ShardData([path], [path]).train_dataloader()) == 478_000
+
+
+def write_survey() -> None:
+    rng, cosmology = np.random.default_rng(0), ksznet.Cosmology()
+    n_of_z = np.array([[0.15, 3e-4], [0.6, 3e-4], [0.7, 3e-5]])
+    for name, cap, count in (("n", ksznet.cap(7500), 950_000), ("s", ksznet.cap(2900, 5, 12), 370_000)):
+        selection = ksznet.Selection.from_table(cap, n_of_z, cosmology)
+        for kind, size in (("g", count), ("r", 20 * count)):
+            ksznet.write_catalog(Path(f"{kind}{name}.fits"), random_catalog(selection, size, cosmology, rng))
+    ksznet.write_catalog(Path("c.fits"), clusters(30_000, (160, 220), (0, 55)))
+
+
+def stack(count: str, pixels: str) -> None:
+    geometry = car((10_320, 43_200), 0.5 / 60, 23, 0) if pixels == "ACT" else ksznet.healpix(int(pixels))
+    resample(ksznet.Stack.build(clusters(int(count), dec=(-60, 20)), noise_map(geometry)))
+
+
+def pairwise() -> None:
+    catalog = clusters(900_000, (0, 360), (-90, 90))
+    estimate = ksznet.Pairwise.of_velocities(catalog, 0.704 * np.array([*range(0, 151, 10), 200, 250, 315, 395]))
+    assert estimate.curve() and estimate.jackknife()
+
+
+def scale() -> Iterator[Line]:
+    script, root = ["-m", "benchmarks.scale"], str(Path(__file__).resolve().parents[1])
+    with TemporaryDirectory() as folder:
+        where = {"cwd": folder, "PYTHONPATH": root, "WANDB_MODE": "disabled"}
+        yield measured("478,000 cubes, sharded and streamed for an epoch", *script, "stream", **where)
+        measured("writing the survey", *script, "write_survey", **where)
+        words = "evaluate model=linear catalog.path=c.fits"
+        words += " galaxies.path=[gn.fits,gs.fits] galaxies.randoms=[rn.fits,rs.fits]"
+        yield measured(
+            "1.3 million galaxies and 26 million randoms, files to velocities", "-m", "ksznet", *words.split(), **where
+        )
+        for count, pixels in ((300_000, "2048"), (3_000_000, "2048"), (30_000, "8192"), (30_000, "ACT")):
+            job = (
+                f"{count:,} objects on {'a full ACT map' if pixels == 'ACT' else f'nside {pixels}'}, with all resamples"
+            )
+            yield measured(job, *script, "stack", str(count), pixels, **where)
+        yield measured("pairwise, 900,000 objects, with a jackknife", *script, "pairwise", **where)
+
+
+if __name__ == "__main__":
+    {job.__name__: job for job in (stream, write_survey, stack, pairwise)}[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,68 @@
+"""What the manual says can be typed."""
+
+import gzip
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import ksznet
+from ksznet.io.maps import write_map
+from ksznet.workflows import config
+from ksznet.workflows.inspect import inspect
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = [ROOT / "README.md", ROOT / "checkpoints/README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+def commands(page):
+    for line in "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines():
+        words = shlex.split(line, comments=True)
+        if words[:1] == ["ksznet"]:
+            yield words[1:]
+
+
+@pytest.mark.parametrize("words", [w for page in PAGES for w in commands(page) if w[0] != "inspect"], ids=" ".join)
+def test_every_command_has_valid_options(words):
+    command, *options = (word for word in words if word != "-m" and not word.startswith("hydra"))
+    assert config.load(command, [config.sweep_values(option)[0] for option in options]).seed is not None
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_python_example():
+    names = {}
+    exec(blocks(ROOT / "docs/python.md", "python")[0], names)
+    assert names["fit"].f_gas == pytest.approx(0.09, rel=0.2) and names["fit"].snr > 5
+
+
+def test_from_downloads_to_f_gas(run, demo):
+    for name, ra, dec in (("n", 190, 30), ("s", 200, 55)):
+        write_map(Path(f"{name}.fits"), ksznet.healpix(128), {"T": ksznet.cap(400, ra, dec)})
+    mock = ["mock.layout=surveys", "mock.survey.footprint=[n.fits,s.fits]", "mock.sky.bands=[217,143]", "mock.sky.f_gas=1"]
+    files = run("simulate", "experiment=smoke", *mock)["files"]
+    for cap, galaxies, randoms in zip(("North", "South"), files["galaxies"], files["randoms"], strict=True):
+        for kind, path in (("galaxy", galaxies), ("random0", randoms)):
+            Path(f"{kind}_DR12v5_CMASSLOWZTOT_{cap}.fits.gz").write_bytes(gzip.compress(Path(path).read_bytes(), 1))
+    planck = ["217_2048_R3.01_full", "143_2048_R3.01_full", *(f"217_2048_R3.01_halfmission-{n}" for n in (1, 2))]
+    links = dict(zip((f"HFI_SkyMap_{name}.fits" for name in planck), files["maps"] + files["halves"], strict=True))
+    links |= {"whl_table3.tsv": files["whl"], "COM_Mask_CMB-common-Mask-Int_2048_R3.00.fits": files["mask"]}
+    for name, path in links.items():
+        Path(name).symlink_to(path)
+    fields = {f"M{i}": np.full(12 * 64**2, i == 4) for i in range(5)}
+    write_map(Path("COM_CompMap_Compton-SZMap-masks_2048_R2.01.fits"), ksznet.healpix(64, "galactic"), fields)
+
+    inspecting, *runs = commands(ROOT / "docs/downloads.md")
+    assert "z ← zsp" in inspect(inspecting[1], inspecting[2:])
+    *_, stack = (run(*words, "experiment=smoke") for words in runs)
+    assert abs(stack["f_gas"] - 1) < 3 * stack["f_gas_err"] < 2 and len(stack["nulls"]) == 4
