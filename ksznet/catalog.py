@@ -54,13 +54,17 @@ class Provenance:
     """Where a catalogue's `v_los` came from.
 
     `calibration` is "posterior" if truth on prediction has slope 1 (what a stack needs), "unbiased" if prediction on
-    truth has (what the pairwise estimator needs), and "none" otherwise. `r` is the correlation with the truth.
+    truth has (what the pairwise estimator needs), "theory" if it should have the former by theory alone,
+    "unknown" if that record was lost, and "none" otherwise. `r` is the correlation with the truth.
     """
 
     source: Source = "unknown"
     model: str | None = None
     calibration: str = "none"
     r: float | None = None
+
+
+TRUTH = Provenance("truth", None, "posterior", 1.0)
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,11 @@ class Catalog(_Rows):
         if (values := getattr(self, name)) is None:
             raise InputError(f"the catalogue has no {name}; name its column with catalog.columns.{name}=COLUMN")
         return values
+
+    def with_columns(self, columns: dict[str, Array]) -> Self:
+        """The catalogue with more `extra` columns. A user's own of the same name become input_NAME."""
+        kept = {f"input_{name}" if name.lower() in columns else name: values for name, values in self.extra.items()}
+        return replace(self, extra=kept | columns)
 
     def with_velocities(self, v_los: Array, provenance: Provenance, v_los_err: Array | None = None) -> Self:
         """The same objects with other velocities."""

@@ -49,7 +49,12 @@ def test_the_python_example():
 def test_from_downloads_to_f_gas(run, demo):
     for name, ra, dec in (("n", 190, 30), ("s", 200, 55)):
         write_map(Path(f"{name}.fits"), ksznet.healpix(128), {"T": ksznet.cap(400, ra, dec)})
-    mock = ["mock.layout=surveys", "mock.survey.footprint=[n.fits,s.fits]", "mock.sky.bands=[217,143]", "mock.sky.f_gas=1"]
+    mock = [
+        "mock.layout=surveys",
+        "mock.survey.footprint=[n.fits,s.fits]",
+        "mock.sky.bands=[217,143]",
+        "mock.sky.f_gas=1",
+    ]
     files = run("simulate", "experiment=smoke", *mock)["files"]
     for cap, galaxies, randoms in zip(("North", "South"), files["galaxies"], files["randoms"], strict=True):
         for kind, path in (("galaxy", galaxies), ("random0", randoms)):

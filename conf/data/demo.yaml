@@ -5,6 +5,7 @@ defaults:
 
 trainer:
   boxes: 1
+  views: 2
   max_epochs: 2
 mock:
   sky: {bands: [217, 143]}

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ksznet.analysis.stack import Stack, StackedProfile, resampled
+from ksznet.analysis.stack import Stack, StackedProfile, resampled, smooth_variance
 from ksznet.physics.constants import ARCMIN, Array
 from ksznet.physics.gas import GasProfile, integrated_tau, ksz_temperature, temperature_kev
 from ksznet.sky.maps import SkyMap
@@ -82,6 +82,9 @@ class MatchedFilter:
         """The one-bin stack of the data, and that of the `model_fluxes` for f_gas = 1. Their ratio is f_gas."""
         stack, information = self.stack.select(rows), self.information[rows]
         c = stack.catalog
+        # The spectrum is that of the whole map, so where the map is deeper the fluxes are better than it says.
+        local = smooth_variance((self.fluxes[rows] * np.sqrt(information))[:, None], stack.depth)
+        information = information * local.mean() / local
         m500 = c.require("m500")
         tau = integrated_tau(m500, c.z, c.cosmology)
 
@@ -94,7 +97,7 @@ class MatchedFilter:
             trend = design @ np.linalg.lstsq(design * root, both * root, rcond=1e-10)[0]
             variance = 1 / information + (_TSZ_SCATTER * trend[:, 0]) ** 2
         if c.v_los_err is not None:
-            variance += ksz_temperature(_TYPICAL_F_GAS * tau, np.nan_to_num(c.v_los_err)) ** 2
+            variance += ksz_temperature(_TYPICAL_F_GAS * tau, np.nan_to_num(c.v_los_err).clip(0)) ** 2
 
         stacker = Stacker(c.require("v_los"), (c.weights * tau / variance)[:, None], stack.device)
         data, expected = np.hsplit(both - trend, 2)

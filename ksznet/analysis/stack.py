@@ -61,6 +61,7 @@ class Stack:
     filtered: Array
     temperatures: Array
     weights: Array
+    depth: Array | None = None  # the mean inverse variance around each object
     device: torch.device = CPU
 
     @classmethod
@@ -93,13 +94,12 @@ class Stack:
         catalog, temperatures = catalog.select(keep), measured.values[0][keep]
         disc_means = measured.annuli.mean_between(0, len(settings.probe.edges) - 1)[:, keep, 0]
 
-        weights = catalog.weights
+        weights, own_depth = catalog.weights, None if depth is None else disc_means[-1]
         if settings.weights == "paper":
             weights = weights / np.maximum(disc_means[1] - disc_means[0] ** 2, 1e-12)
         elif settings.weights == "smooth":
-            predictors = [settings.probe.scale(catalog), *([] if depth is None else [disc_means[-1]])]
-            weights = weights / _smooth_variance(temperatures, predictors)
-        return cls(catalog, settings, map_filter, filtered, temperatures, weights / weights.mean(), device)
+            weights = weights / smooth_variance(temperatures, settings.probe.scale(catalog), own_depth)
+        return cls(catalog, settings, map_filter, filtered, temperatures, weights / weights.mean(), own_depth, device)
 
     @staticmethod
     def check_velocities(catalog: Catalog) -> None:
@@ -139,9 +139,9 @@ class Stack:
 
     def select(self, rows: Array | slice) -> "Stack":
         """The stack of some of the objects."""
-        return replace(
-            self, catalog=self.catalog.select(rows), temperatures=self.temperatures[rows], weights=self.weights[rows]
-        )
+        arrays = {name: getattr(self, name) for name in ("temperatures", "weights", "depth")}
+        chosen = {name: values[rows] for name, values in arrays.items() if values is not None}
+        return replace(self, catalog=self.catalog.select(rows), **chosen)
 
     def measure(self, filtered: Array) -> Array:
         """Another sky, which has been through `filter`, measured like the data: (objects, bins)."""
@@ -186,13 +186,15 @@ def resampled(stacker: Stacker, values: Array, labels: Array, count: int, rng: n
     return StackedProfile(stacker(values), covariance * n_samples / (n_samples - 1), min(n_samples, count))
 
 
-def _smooth_variance(temperatures: Array, predictors: list[Array]) -> Array:
-    """Each object's variance as a power law in its size and depth.
+def smooth_variance(temperatures: Array, *predictors: Array | None) -> Array:
+    """Each object's variance as a power law in the `predictors`, such as its size and its depth.
 
     An object's own variance holds its signal, so weighting by that would bias the stack low.
     """
     variance = np.nanmean((temperatures - np.nanmean(temperatures, axis=0)) ** 2, axis=1)
-    varying = [np.log(np.maximum(x, 1e-3 * x.mean())) for x in predictors if np.ptp(x) > 1e-3 * x.mean()]
+    varying = [
+        np.log(np.maximum(x, 1e-3 * x.mean())) for x in predictors if x is not None and np.ptp(x) > 1e-3 * x.mean()
+    ]
     if not varying or len(variance) < 100 or not variance.any():
         return np.ones(len(variance))
     design = np.column_stack([np.ones(len(variance)), *varying])

@@ -8,7 +8,8 @@ import numpy as np
 
 from ksznet.catalog import Cuts, Points
 from ksznet.errors import InputError, blaming
-from ksznet.io.catalogs import MAX_SPEED, check_masses, first_occurrence, is_marker, write_table
+from ksznet.io.catalogs import write_table
+from ksznet.io.checks import blank_markers, check_masses, check_ranges, first_occurrence
 from ksznet.io.tables import Layout, Table
 from ksznet.physics.constants import Array
 
@@ -19,16 +20,14 @@ def box_points(table: Table, path: str | Path, size: float, h: float, layout: La
         positions = np.column_stack([table.required(name, layout, "Mpc/h", h) for name in "xyz"])
         given = [table.numbers(name, layout, "km/s") for name in ("vx", "vy", "vz")]
         velocities = np.column_stack([np.full(len(table), np.nan) if v is None else v for v in given])
-        velocities[is_marker(velocities)] = np.nan
-        points = Points(positions, velocities, table.numbers("mass", layout, "Msun/h", h))
+        check_ranges({"vz": velocities[:, 2]}, layout)
+        points = Points(positions, blank_markers(velocities), table.numbers("mass", layout, "Msun/h", h))
 
         name = Path(path).name
         points = points.select(cuts.record(name, "no position", np.isfinite(positions).all(1)))
         if given[2] is not None:
             points = points.select(cuts.record(name, "no vz", np.isfinite(points.velocities[:, 2])))
-            if np.median(np.abs(points.velocities[:, 2])) > MAX_SPEED / 4:
-                raise InputError(f"vz is too large to be in km/s; state its unit with {layout.option}.units.vz=")
-        points = points.select(cuts.record(name, "duplicate", first_occurrence(points.positions)))
+        points = points.select(cuts.record(name, "duplicate", first_occurrence(points.positions, 0.0)))
         _check_extent(points.positions, size, layout.option)
         if points.mass is not None:
             check_masses(points.mass, layout, "mass")

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from astropy.io import fits
 
-from ksznet.catalog import Catalog, Cuts, Provenance
-from ksznet.errors import InputError, blaming
+from ksznet.catalog import TRUTH, Catalog, Cuts, Provenance
+from ksznet.errors import blaming
+from ksznet.io import checks
 from ksznet.io.files import FORMAT_VERSION, atomic
-from ksznet.io.names import key
+from ksznet.io.names import ALIASES, key
 from ksznet.io.tables import Layout, Table, file_kind, read_table
 from ksznet.io.units import TARGETS
 from ksznet.io.websky import read_websky
@@ -20,8 +21,6 @@ from ksznet.physics.cosmology import MAX_REDSHIFT, Cosmology
 from ksznet.physics.theory import to_m500
 
 OPTIONAL = ("m500", "v_los", "v_los_err", "v_true", "weight", "temperature")
-MAX_SPEED = 20_000.0  # km/s; no peculiar velocity comes near it, even a noisy one's mean
-_MASS_RANGE = (1e9, 1e17)
 _COSMOLOGY_CARDS = {"omega_m": "OMEGA_M", "h": "HUBBLE", "omega_b": "OMEGA_B", "sigma8": "SIGMA8", "n_s": "N_S"}
 _PROVENANCE_CARDS = {"source": "VSOURCE", "model": "VMODEL", "calibration": "VCALIB", "r": "VCORR"}
 
@@ -67,12 +66,7 @@ def read_catalog(
     else:
         table = read_table(path, layout)
     with blaming(path):
-        columns = _columns(table, layout, recipe, recipe.h or cosmology.h, ("weight",) if tracers else OPTIONAL)
-        if recipe.mass_definition != "500c" and "m500" in columns:
-            known = (columns["m500"] > 0) & (columns["z"] > 0) & (columns["z"] < MAX_REDSHIFT)
-            columns["m500"][known] = to_m500(
-                columns["m500"][known], columns["z"][known], cosmology, recipe.mass_definition
-            )
+        columns = _columns(table, layout, recipe, cosmology, ("weight",) if tracers else _optional(table, layout, uses))
         for name in needs:
             if name not in columns:
                 raise table.missing(name, layout)
@@ -80,11 +74,10 @@ def read_catalog(
         for reason, passes in _tests(table, columns, layout, recipe, [*needs, *uses]).items():
             keep[keep] = cuts.record(Path(path).name, reason, passes[keep])
         if not tracers:
-            places = np.column_stack([columns[name][keep] for name in ("ra", "dec", "z")])
-            keep[keep] = cuts.record(Path(path).name, "duplicate", first_occurrence(places))
-        stated = {name: table.header[card] for name, card in _PROVENANCE_CARDS.items() if card in table.header}
-        extra = {} if tracers else _other_columns(table, layout)
-        catalog = Catalog(cosmology=cosmology, provenance=Provenance(**stated), extra=extra, **columns)
+            first = checks.first_on_the_sky(*(columns[name][keep] for name in ("ra", "dec", "z")))
+            keep[keep] = cuts.record(Path(path).name, "duplicate", first)
+        extra = {} if tracers else _other_columns(table, layout, columns)
+        catalog = Catalog(cosmology=cosmology, provenance=_provenance(table, layout), extra=extra, **columns)
         return catalog if keep.all() else catalog.select(keep)
 
 
@@ -98,6 +91,8 @@ def write_catalog(path: Path, catalog: Catalog) -> None:
     """Write a catalogue with its units, cosmology and provenance."""
     names = [name for name in ("ra", "dec", "z", *OPTIONAL) if getattr(catalog, name) is not None]
     columns = {name: getattr(catalog, name) for name in names} | catalog.extra
+    if catalog.provenance.source in ("galaxies", "map"):
+        columns["v_source"] = np.full(len(catalog), catalog.provenance.source, "S8")
     write_table(
         path, columns, {name: TARGETS.get(name) for name in names}, header_cards(catalog.cosmology, catalog.provenance)
     )
@@ -128,18 +123,41 @@ def write_table(
         hdu.writeto(scratch)
 
 
-def check_masses(mass: Array, layout: Layout, name: str) -> None:
-    """Refuse masses that cannot be in Msun/h."""
-    known = mass[np.isfinite(mass) & (mass > 0)]
-    if len(known) and not _MASS_RANGE[0] < (typical := np.median(known)) < _MASS_RANGE[1]:
-        raise InputError(
-            f"a typical {name} is {typical:.3g}, which is no halo mass in Msun/h; state the unit, such as "
-            f"{layout.option}.units.{name}='1e14 Msun' or 'log10(Msun/h)'"
+def _optional(table: Table, layout: Layout, uses: Collection[str]) -> list[str]:
+    """The optional columns to read. A "temperature" is more often an X-ray one, so it needs a reason to be read."""
+    ours, alone = "KSZFMT" in table.header, "temperature" in uses and table.find("v_los", layout) is None
+    skipped = set() if ours or alone or layout.columns.get("temperature") else {"temperature"}
+    if ours and _remapped(layout):
+        skipped.add("v_los_err")
+    return [name for name in OPTIONAL if name not in skipped]
+
+
+def _remapped(layout: Layout) -> bool:
+    return key(layout.columns.get("v_los") or "v_los") != "vlos"
+
+
+def _provenance(table: Table, layout: Layout) -> Provenance:
+    """That of the column which is read as v_los. The column v_source outlives an export that drops the header."""
+    if "KSZFMT" in table.header and _remapped(layout):
+        return TRUTH if key(str(layout.columns["v_los"])) == "vtrue" else Provenance()
+    stated = {name: table.header[card] for name, card in _PROVENANCE_CARDS.items() if card in table.header}
+    if not stated and not _remapped(layout) and (index := table.find("v_source", Layout())) is not None:
+        sources = set(np.char.strip(np.asarray(table.columns[index]).astype(str)))
+        return (
+            Provenance("map")
+            if "map" in sources
+            else Provenance("galaxies", calibration="unknown")
+            if "galaxies" in sources
+            else Provenance()
         )
+    return Provenance(**stated)
 
 
-def _columns(table: Table, layout: Layout, recipe: Recipe, h: float, optional: Collection[str]) -> dict[str, Any]:
+def _columns(
+    table: Table, layout: Layout, recipe: Recipe, cosmology: Cosmology, optional: Collection[str]
+) -> dict[str, Any]:
     columns: dict[str, Any] = {name: table.required(name, layout, TARGETS.get(name)) for name in ("ra", "dec", "z")}
+    h = recipe.h or cosmology.h
     for name in optional:
         if (values := table.numbers(name, layout, TARGETS.get(name), h)) is not None:
             columns[name] = values
@@ -150,23 +168,19 @@ def _columns(table: Table, layout: Layout, recipe: Recipe, h: float, optional: C
         columns["m500"] = 10**intercept * np.maximum(table.required(name, layout), 0) ** slope * h
     for factor in recipe.weight_factors:
         columns["weight"] = columns.get("weight", 1) * (1 + sum(table.required(name, layout) - 1 for name in factor))
-    _check_scales(columns, layout)
+
+    checks.check_ranges(columns, layout)
+    if not table.unit("ra", layout):
+        checks.check_degrees(columns["ra"], columns["dec"], layout)
     columns["ra"] = np.where(np.abs(columns["ra"]) <= 360, columns["ra"], np.nan) % 360
+    for name in columns.keys() & {"v_los", "v_true", "v_los_err"}:
+        columns[name] = checks.blank_markers(columns[name])
+    if (mass := columns.get("m500")) is not None:
+        checks.check_masses(mass, layout, "m500")
+        if recipe.mass_definition != "500c":
+            known = (mass > 0) & (columns["z"] > 0) & (columns["z"] < MAX_REDSHIFT)
+            mass[known] = to_m500(mass[known], columns["z"][known], cosmology, recipe.mass_definition)
     return columns
-
-
-def _check_scales(columns: dict[str, Array], layout: Layout) -> None:
-    """A few impossible values mark missing data; many mean a wrong column or unit."""
-    limits = {"ra": 360, "dec": 90, "z": MAX_REDSHIFT, "v_los": MAX_SPEED}
-    for name in limits.keys() & columns.keys():
-        beyond = np.isfinite(columns[name]) & (np.abs(columns[name]) > limits[name])
-        if beyond.mean() > 0.1 and len(np.unique(columns[name][beyond])) > 1:
-            raise InputError(
-                f"{beyond.mean():.0%} of the {name} values lie beyond ±{limits[name]:g}; "
-                f"check {layout.option}.columns.{name} and {layout.option}.units.{name}"
-            )
-    if "m500" in columns:
-        check_masses(columns["m500"], layout, "m500")
 
 
 def _tests(
@@ -188,30 +202,17 @@ def _tests(
         tests[f"M500 below {recipe.min_mass:.3g} Msun/h"] = ~(columns["m500"] < recipe.min_mass)
     for name in (name for name in (*needs, "weight") if name in columns):
         values = columns[name]
-        tests[f"no {name}"] = np.isfinite(values) & (values > 0 if name in ("m500", "weight") else ~is_marker(values))
+        tests[f"no {name}"] = np.isfinite(values) & ((values > 0) | (name not in ("m500", "weight")))
     return tests
 
 
-def first_occurrence(rows: Array) -> Array:
-    """True for each row of a matrix that no earlier row equals."""
-    order = np.lexsort(rows.T)
-    first = np.ones(len(rows), bool)
-    first[order[1:]] = (rows[order[1:]] != rows[order[:-1]]).any(1)
-    return first
-
-
-def is_marker(velocity: Array) -> Array:
-    """Velocities that stand for a missing value: impossible ones, and the customary ±9999 and −999."""
-    return np.isin(velocity, (-999, -9999, 9999, -99999, 99999)) | (np.abs(velocity) > 1e5)
-
-
-def _other_columns(table: Table, layout: Layout) -> dict[str, Array]:
+def _other_columns(table: Table, layout: Layout, read: Collection[str]) -> dict[str, Array]:
     """The columns that ksznet does not use, under names that it will not mistake for its own, and each row's index."""
-    ours = ("ra", "dec", "z", *OPTIONAL)
-    used, taken = {table.find(name, layout) for name in ours}, {key(name) for name in ours}
+    used = {table.find(name, layout) for name in read} | {table.find("v_source", Layout())}
+    taken = {alias for name in ("ra", "dec", "z", *OPTIONAL) for alias in ALIASES[name]}
     extra: dict[str, Array] = {}
     for index, name in enumerate(table.names):
-        if index not in used and np.ndim(table.columns[index]) == 1:
+        if index not in used and np.ndim(table.columns[index]) == 1 and np.ndim(table.columns[index][0]) == 0:
             while key(name) in taken or not key(name):
                 name = f"input_{name}"
             taken.add(key(name))

@@ -91,14 +91,14 @@ class MapFile:
         step_x, step_y = (
             header.get(f"CDELT{i}", 1) * header.get(f"PC{i}_{i}", header.get(f"CD{i}_{i}", 1)) for i in (1, 2)
         )
-        is_car = str(header.get("CTYPE1")).endswith("-CAR") and header.get("CRVAL2", 0) == 0
+        is_car = header.get("CTYPE1") in ("RA---CAR", "GLON-CAR") and header.get("CRVAL2", 0) == 0
         if (
             not is_car
             or not np.isclose(abs(step_x), abs(step_y))
             or abs(360 / abs(step_x) - round(360 / abs(step_x))) > 1e-3
         ):
             raise InputError(
-                "only CAR images with CRVAL2 = 0 and square pixels that divide 360° can be read; reproject it"
+                "an image must be equatorial or Galactic CAR, with CRVAL2 = 0 and square pixels that divide 360°"
             )
         plane = hdu.data[(0,) * (hdu.data.ndim - 2)][:, : round(360 / abs(step_x))]
         lon = header["CRVAL1"] + step_x * (np.array([1, plane.shape[1]]) - header["CRPIX1"])
@@ -143,20 +143,27 @@ def read_map(file: MapFile, beam: Beam | None = None) -> SkyMap:
         zeros, sample = np.mean(sample == 0), sample[np.isfinite(sample) & (sample != 0)]
         spread = 1.48 * np.median(np.abs(sample - np.median(sample))) if len(sample) else 0
         # Signal-only simulations may be as faint as they like, but a dense map that faint is in a larger unit.
-        faint = 0 < spread < _PLAUSIBLE_UK[0] and np.abs(sample).max() < 0.05
+        faint = 0 < spread < _PLAUSIBLE_UK[0] and np.quantile(np.abs(sample), 0.95) < 0.05
         if faint or spread > _PLAUSIBLE_UK[1]:
             raise InputError(
                 f"read in {unit}, its pixels scatter by {spread:.2g} µK, which no microwave sky does; "
                 f"correct the unit in the header or in {file.option}unit"
             )
-    if spread > _CMB_LIKE_UK and 1e-4 < zeros < 0.7:  # in a real sky, exact zeros are unobserved or masked pixels
-        good &= values != 0
+    if spread > _CMB_LIKE_UK and zeros > 1e-4 and _is_rough(values):
+        good &= values != 0  # in a real sky, exact zeros are unobserved or masked pixels
     if beam is None and header.get("BEAMFWHM") is not None:
         beam = Beam(float(header["BEAMFWHM"]))
     if good.all():
         return SkyMap(geometry, values, None, beam)
     values[~good] = 0
     return SkyMap(geometry, values, good, beam)
+
+
+def _is_rough(values: Array) -> bool:
+    """Whether neighbouring pixels differ, as they do in an observation and not in painted discs."""
+    stride = len(values) // 100_000 + 1
+    first, second = values[:-1:stride], values[1::stride]
+    return bool(np.mean((first == second)[first != 0]) < 0.3)
 
 
 def read_mask(file: MapFile, geometry: Geometry) -> Array:
@@ -187,16 +194,14 @@ def read_beam(path: str | Path) -> Beam:
     """b_ℓ from the first column of a FITS table (Planck), or from text with the columns ℓ and b_ℓ (ACT)."""
     with reading(path, "beam file") as path:
         if ".fits" in path.name.lower():
-            return Beam.from_table(np.asarray(fits.getdata(path, 1).field(0), float).ravel())
+            table = fits.getdata(path, 1)
+            squared = path.name.startswith("Wl_") or table.names[0].startswith("TT_2_")  # Planck's window functions
+            return Beam.from_table(np.abs(np.asarray(table.field(0), float).ravel()) ** (0.5 if squared else 1))
         rows = np.loadtxt(path.read_text(encoding="utf-8-sig").replace(",", " ").splitlines(), ndmin=2)
-        if (
-            rows.shape[1] == 6
-            or path.name.startswith("beam_full")
-            or rows.shape[1] < 2
-            or np.any(np.diff(rows[:, 0]) <= 0)
-        ):
+        ell, daytime = rows[:, 0], rows.shape[1] == 6 or path.name.startswith("beam_full")
+        if daytime or rows.shape[1] < 2 or np.any(np.diff(ell) <= 0) or np.any(ell % 1) or ell[-1] < 100:
             raise InputError("its first two columns are not ℓ and a plain b_ℓ; give such a file, or map.beam_arcmin")
-        return Beam.from_table(np.interp(np.arange(rows[-1, 0] + 1), rows[:, 0], rows[:, 1]))
+        return Beam.from_table(np.interp(np.arange(ell[-1] + 1), ell, rows[:, 1]))
 
 
 def write_map(

@@ -5,8 +5,8 @@ import re
 _WITH_UNIT = re.compile(r"(.+?)\s*[\[(]([^\[\]()]*)[\])]\s*")
 
 ALIASES: dict[str, tuple[str, ...]] = {
-    "ra": ("ra", "raj2000", "radeg", "raicrs", "rightascension"),
-    "dec": ("dec", "dej2000", "decj2000", "dedeg", "decdeg", "deicrs", "declination"),
+    "ra": ("ra", "raj2000", "radeg", "raicrs", "rightascension", "alphaj2000"),
+    "dec": ("dec", "dej2000", "decj2000", "dedeg", "decdeg", "deicrs", "declination", "deltaj2000"),
     "z": ("z", "redshift", "zspec", "zsp"),
     "m500": ("m500", "m500c"),
     "v_los": ("vlos",),
@@ -25,7 +25,7 @@ def split_unit(name: str) -> tuple[str, str | None]:
     match = _WITH_UNIT.fullmatch(name)
     if match is None or re.fullmatch(r"(log|ln|lg)\d*", match[1], re.IGNORECASE):
         return name, None
-    return match[1], match[2]
+    return match[1], None if match[2].upper() in ("J2000", "ICRS", "FK5") else match[2]
 
 
 def key(name: str) -> str:

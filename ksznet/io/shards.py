@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import h5py
+import hdf5plugin
 import numpy as np
 
 from ksznet.io.files import FORMAT_VERSION, atomic, check_version, reading
@@ -26,7 +27,7 @@ def write_shard(path: Path, batches: Iterable[dict[str, Array]]) -> None:
                 if name not in file:
                     chunks = (max(CHUNK, 2 ** int(np.log2(_CHUNK_BYTES / values[0].nbytes))), *shape)
                     file.create_dataset(
-                        name, (0, *shape), values.dtype, maxshape=(None, *shape), chunks=chunks, compression="lzf"
+                        name, (0, *shape), values.dtype, maxshape=(None, *shape), chunks=chunks, **hdf5plugin.LZ4()
                     )
                 dataset = file[name]
                 dataset.resize(len(dataset) + len(values), axis=0)

@@ -52,15 +52,25 @@ class Table:
         if chosen in self.names and self.names.count(str(chosen)) == 1:
             return self.names.index(str(chosen))
         keys = [key(column) for column in self.names]
-        for spelling in [key(option) for option in chosen.split("|")] if chosen else ALIASES.get(name, [key(name)]):
-            if keys.count(spelling) > 1:
-                twins = [column for column in self.names if key(column) == spelling]
-                raise InputError(f"columns {twins} could each be {name}; pick one with {layout.option}.columns.{name}=")
-            if spelling in keys:
-                return keys.index(spelling)
+        # In a box, z is a coordinate and has no other name.
+        usual = ALIASES.get(name, (key(name),))[: 1 if (name, layout.option) == ("z", "data") else None]
+        for spelling in [key(option) for option in chosen.split("|")] if chosen else usual:
+            if spelling not in keys:
+                continue
+            rivals = usual if name == "z" and not chosen else [spelling]
+            found = [column for column in self.names if key(column) in rivals]
+            found = [column for column in found if column.startswith("_")] or found  # VizieR's decimal coordinates
+            if len(found) > 1:
+                raise InputError(f"columns {found} could each be {name}; pick one with {layout.option}.columns.{name}=")
+            return self.names.index(found[0])
         if chosen and name not in layout.optional:
             raise self.missing(name, layout)
         return None
+
+    def unit(self, name: str, layout: Layout) -> str | None:
+        """The unit that the user or the file states for `name`."""
+        index = self.find(name, layout)
+        return layout.units.get(name) or (None if index is None else self.units[index])
 
     def missing(self, name: str, layout: Layout) -> InputError:
         listed = ", ".join(self.names[:25]) + (", …" if len(self.names) > 25 else "")
@@ -73,7 +83,7 @@ class Table:
         """The column for `name` as float64 in the unit `target`, with NaN where a value is missing."""
         if (index := self.find(name, layout)) is None:
             return None
-        values, unit = _to_float(self.columns[index], self.names[index]), layout.units.get(name) or self.units[index]
+        values, unit = _to_float(self.columns[index], self.names[index]), self.unit(name, layout)
         if not (unit and target) or unit == target:
             return values
         from ksznet.io.units import convert  # astropy's units are slow to load
@@ -128,6 +138,8 @@ def _read_text(path: Path, known: Collection[str]) -> Table:
         return _read_astropy(path, "ascii.cds")
     if readme.is_file() and path.name.removesuffix(".gz") in readme.read_text(encoding="latin-1"):  # VizieR's own files
         return _read_astropy(path, "ascii.cds", readme=str(readme))
+    if re.match(r"#\s*1\s+[A-Z_]+\b.*\n#\s*2\s", start):
+        return _read_astropy(path, "ascii.sextractor")
     pinocchio = re.match(r"# Group catalog for redshift\s+(\S+)", start)
     frame, units = read_text(path, known, _PINOCCHIO if pinocchio else None)
     stated = {name: re.sub(r"^[\[(](.*)[\])]$", r"\1", unit) for name, unit in units.items()}

@@ -20,6 +20,8 @@ _SEARCHED_LINES = 2000
 _NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eEdD][-+]?\d+)?")
 _RULE = re.compile(r"[-=\s,;|]*-[-=\s,;|]*")
 _NOT_DATA = re.compile(r"\s*#|[\s,;|\"]*$")
+_UNIT = r"deg(rees?)?|rad(ians?)?|k?m/s|.*([kM]pc|M_?sun|Msol|solMass).*"
+_REMARK = re.compile(r'\s+#\s[^",;\t\n]*$', re.MULTILINE)
 _BRACKETED = re.compile(r"[\[(].*[\])]")
 
 
@@ -46,12 +48,14 @@ def read_text(
 
     units: dict[str, str] = {}
     first = below[0][0]
-    if not names and _is_unit_row(_split(below[0][1], header.separator)):
-        units = dict(zip(header.names, _split(below[0][1], header.separator), strict=False))
-        first += 1
+    under = (header.line + 1, head[header.line + 1].lstrip().lstrip("#"))  # it may be a comment
+    for number, text in () if names else (under, below[0]):
+        if not units and _is_unit_row(fields := _split(text, header.separator), len(header.names)):
+            units, first = dict(zip(header.names, fields, strict=False)), max(first, number + 1)
     first = max([first, *(i + 1 for i, line in below[:2] if _RULE.fullmatch(line))])
     with _open(path) as file:
         body = "".join(line for line in islice(file, first, None) if not _NOT_DATA.match(line))
+    body = _REMARK.sub("", body) if "#" in body else body
     if not body:
         raise InputError("the table has no rows under its header")
     try:
@@ -106,10 +110,9 @@ def _split(line: str, separator: str) -> list[str]:
     return [field.strip() for field in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
 
 
-def _is_unit_row(fields: list[str]) -> bool:
-    return not any(_NUMBER.fullmatch(field) for field in fields) and any(
-        _BRACKETED.fullmatch(field) or re.search(r"deg|km|pc|sun|sol", field, re.IGNORECASE) for field in fields
-    )
+def _is_unit_row(fields: list[str], width: int) -> bool:
+    stated = (_BRACKETED.fullmatch(field) or re.fullmatch(_UNIT, field, re.IGNORECASE) for field in fields)
+    return len(fields) == width and any(stated) and not any(_NUMBER.fullmatch(field) for field in fields)
 
 
 def _find_header(head: list[str], known: Collection[str]) -> _Header:

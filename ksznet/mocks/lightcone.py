@@ -7,13 +7,12 @@ from itertools import product
 import healpy as hp
 import numpy as np
 
-from ksznet.catalog import Box, Catalog, Points, Provenance, sky_angles, unit_vectors
+from ksznet.catalog import TRUTH, Box, Catalog, Points, Provenance, sky_angles, unit_vectors
 from ksznet.physics.constants import Array
 from ksznet.physics.cosmology import Cosmology
 from ksznet.sky.footprint import random_positions
 from ksznet.velocity.selection import Selection
 
-TRUTH = Provenance("truth", None, "posterior", 1.0)
 _MARGIN = 40.0  # Mpc/h, more than any velocity moves an object in redshift space
 
 

@@ -47,7 +47,8 @@ class _Flow:
         self.directions = volume.lines_of_sight(self.points)
         self.observed = LinearField(replace(volume, tracers=collapsed))
         found = cluster_tracers(volume)
-        self.clusters, self.abundance = (found[0], found[1]) if found else (None, np.ones(len(volume.clusters)))
+        self.clusters: Volume | None = found[0] if found else None
+        self.abundance: Array = found[1] if found else np.ones(len(volume.clusters))
         self.heaviness = np.log10(1e-3 / np.minimum(self.abundance, 1e-3)) / 2
 
         # In redshift space, a second pass moves every point back by the flow that the first found for it.

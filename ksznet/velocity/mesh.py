@@ -66,13 +66,13 @@ class Mesh:
 
 
 @numba.njit(inline="always", fastmath=True)
-def _corner(x: float, n: int) -> tuple[int, int, np.float32]:
-    """The nodes below and above x, and the weight of the upper one."""
+def _corner(x: float, n: int) -> tuple[np.uint64, np.uint64, np.float32]:
+    """The nodes below and above x, and the upper one's weight. Unsigned indices skip numba's check for wrapping."""
     floor = np.floor(x)
     low = int(floor)
     if not 0 <= low < n:
         low %= n
-    return low, low + 1 if low + 1 < n else 0, np.float32(x - floor)
+    return np.uint64(low), np.uint64(low + 1 if low + 1 < n else 0), np.float32(x - floor)
 
 
 @numba.njit(inline="always", fastmath=True)

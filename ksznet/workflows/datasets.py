@@ -49,6 +49,7 @@ class Dataset:
 def training_set(run: Run, buffer: float) -> Dataset:
     """`buffer` [Mpc/h] is the model's default for the gap between the parts of a user's box."""
     data = run.cfg.data
+    refuse_sky_options(run)
     if data.get("path") is None:
         test = mock_part(run, "test")
         train = [
@@ -72,6 +73,12 @@ def training_set(run: Run, buffer: float) -> Dataset:
     sizes = {f"n_{name}": len(part) for name, part in rows.items()}
     split = {"buffer_mpc_h": buffer, **sizes, "fingerprint": fingerprint(positions)}
     return Dataset([parts["train"]], [parts["validation"]], parts["test"], split)
+
+
+def refuse_sky_options(run: Run) -> None:
+    run.refuse(["catalog", "map"], "the data are a box or a mock; a box's options are data.*")
+    if run.cfg.data.kind != "survey":
+        run.refuse(["galaxies"], "the data are a box; data=survey makes mocks of your galaxy survey")
 
 
 def user_box(run: Run) -> Targets:

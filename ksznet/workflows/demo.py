@@ -1,10 +1,12 @@
 """`ksznet demo`: Tanimura et al. (2022) from end to end on the mock, through the same commands that users run."""
 
 import logging
+from pathlib import Path
 from typing import Any
 
 from ksznet.report.stacks import gas_fractions
 from ksznet.workflows.config import as_override, derive
+from ksznet.workflows.folder import CONFIG
 from ksznet.workflows.launch import execute
 from ksznet.workflows.session import Run
 
@@ -27,15 +29,15 @@ def main(run: Run) -> dict[str, Any]:
         "galaxies.randoms": files["randoms"],
     }
     if run.cfg.data.kind == "survey":  # then the training's test part is the mock survey, and is already predicted
-        cnn = run.output("train")
+        cnn = _folder(run, "train")
     else:
         _step(run, "cnn", "evaluate", {"checkpoint": trained["checkpoint"]} | survey, "data=rsd")
-        cnn = run.output("cnn")
+        cnn = _folder(run, "cnn")
     best = _step(run, "best", "evaluate", {"checkpoint": "best_rsd"} | survey, "data=rsd")
 
     sky = {"map.path": files["maps"][0], "map.mask": files["mask"], "catalog.path": str(cnn / "velocities.fits")}
     checks = {"map.halves": files["halves"] or None, "gas.injected": run.cfg.mock.sky.f_gas}
-    more = {"catalog.path": str(run.output("best") / "velocities.fits"), "map.other_paths": files["maps"][1:]}
+    more = {"catalog.path": str(_folder(run, "best") / "velocities.fits"), "map.other_paths": files["maps"][1:]}
     stacks = {
         "the paper's method": _step(run, "stack-paper", "stack", sky | _BRIEF | _PAPER),
         "CNN, matched filter": (stack := _step(run, "stack", "stack", sky | checks)),
@@ -43,7 +45,7 @@ def main(run: Run) -> dict[str, Any]:
     }
     estimates = {name: {key: result[key] for key in ("f_gas", "f_gas_err", "snr")} for name, result in stacks.items()}
     run.figure("f_gas", gas_fractions(estimates, run.cfg.mock.sky.f_gas))
-    run.figures += [run.output("box") / "velocities.png", *sorted(run.output("stack").glob("*.png"))]
+    run.figures += [_folder(run, "box") / "velocities.png", *sorted(_folder(run, "stack").glob("*.png"))]
 
     summary = (
         f"On a mock box that it never saw, the CNN reaches r = {box['r']:.3f}; on the mock survey, the best model "
@@ -58,9 +60,12 @@ def main(run: Run) -> dict[str, Any]:
 def _step(run: Run, name: str, command: str, changes: dict[str, Any], *presets: str) -> dict[str, Any]:
     """Run a command in the folder `name`, with the demo's config and some `changes`."""
     log.info("\n== %s: ksznet %s ==", name, command)
-    changes = changes | {"out": str(run.output(name))}
+    changes = changes | {"out": str(_folder(run, name))}
     shared = [word for word in run.overrides if word.startswith(("experiment=", "seed="))]
     words = [f"{key}={as_override(value)}" for key, value in changes.items()]
-    return execute(
-        command, derive(run.cfg, command, changes | {"overwrite": False}, presets), [*shared, *presets, *words]
-    )
+    return execute(command, derive(run.cfg, command, changes, presets), [*shared, *presets, *words])
+
+
+def _folder(run: Run, name: str) -> Path:
+    """A step's folder. Each step keeps track of its own files."""
+    return run.output(CONFIG).parent / name

@@ -9,7 +9,7 @@ import numpy as np
 from ksznet.catalog import Catalog
 from ksznet.errors import InputError, blaming
 from ksznet.io.boxes import write_points
-from ksznet.io.catalogs import header_cards, is_marker, write_catalog
+from ksznet.io.catalogs import header_cards, write_catalog
 from ksznet.io.checkpoints import load_checkpoint
 from ksznet.io.resources import checkpoint_path
 from ksznet.models.base import Prediction, VelocityModel
@@ -24,7 +24,7 @@ from ksznet.velocity.split import shares_objects, split_box
 from ksznet.velocity.volume import survey_volume
 from ksznet.workflows import highres, inputs
 from ksznet.workflows.config import plain
-from ksznet.workflows.datasets import Targets, mock_part, user_box
+from ksznet.workflows.datasets import Targets, mock_part, refuse_sky_options, user_box
 from ksznet.workflows.session import Run
 
 log = logging.getLogger(__name__)
@@ -40,16 +40,12 @@ def main(run: Run) -> dict[str, Any]:
     model = _stored_model(run) if cfg.checkpoint else configured_model(run)
     if isinstance(model, MapModel):
         targets = scene_targets(run, model, _scene(run))
-    elif cfg.map.path:
-        raise InputError(
-            f"{model.provenance.model} predicts from galaxies, and does not read map.path; drop that option"
-        )
     elif cfg.catalog.path or (cfg.galaxies.path and cfg.data.kind == "box"):
+        run.refuse(["map"], "this model predicts from galaxies")
         targets = _sky_targets(run)
-    elif cfg.data.get("path"):
-        targets = _unseen(run, model, user_box(run))
     else:
-        targets = mock_part(run, "test").load()
+        refuse_sky_options(run)
+        targets = _unseen(run, model, user_box(run)) if cfg.data.get("path") else mock_part(run, "test").load()
     return predict_and_score(run, model, targets, {})
 
 
@@ -80,16 +76,21 @@ def predict_and_score(run: Run, model: VelocityModel, targets: Targets, more: di
             f"Predicted the velocities of {len(context):,} objects, with an rms of {prediction.v_los.std():.0f} km/s."
         )
     else:
-        result |= scores(prediction.v_los, true)
+        everything = {name: (slice(None), prediction.v_los)} | others
+        panels = {
+            key: (true[rows][known], v[known])
+            for key, (rows, v) in everything.items()
+            for known in [np.isfinite(true[rows])]
+        }
+        table = {key: {"n_scored": len(t), **scores(v, t)} for key, (t, v) in panels.items()}
+        result |= table.pop(name) | {"baselines": table}
         if prediction.v_los_err is not None:
-            result["coverage_68"] = np.mean(np.abs(prediction.v_los - true) < prediction.v_los_err)
-        result["baselines"] = {key: {"n_objects": len(v), **scores(v, true[rows])} for key, (rows, v) in others.items()}
-        panels = {name: (true, prediction.v_los)} | {key: (true[rows], v) for key, (rows, v) in others.items()}
+            result["coverage_68"] = np.sum(np.abs(prediction.v_los - true) < prediction.v_los_err) / result["n_scored"]
         run.figure("velocities", figures.against_truth(panels))
         beside = ", ".join(f"{key} {value['r']:.3f}" for key, value in result["baselines"].items())
         summary = (
             f"{name} reaches r = {result['r']:.3f}, with a residual of {result['residual_kms']:.0f} km/s, "
-            f"on {len(context):,} objects (baselines: {beside})."
+            f"on {result['n_scored']:,} objects (baselines: {beside})."
         )
     if isinstance(targets.objects, Catalog) and "linear_t21" in others:
         rows, v = others["linear_t21"]
@@ -117,9 +118,7 @@ def _write(run: Run, model: VelocityModel, targets: Targets, prediction: Predict
     path, objects, true = run.output("velocities.fits"), targets.objects, targets.context.v_true
     if isinstance(objects, Catalog):
         if prediction.tau is not None:
-            objects = replace(
-                objects, temperature=prediction.temperature, extra=objects.extra | {"tau": prediction.tau}
-            )
+            objects = replace(objects, temperature=prediction.temperature).with_columns({"tau": prediction.tau})
         write_catalog(path, objects.with_velocities(prediction.v_los, model.provenance, prediction.v_los_err))
     else:
         columns = {"v_los": prediction.v_los, "v_los_err": prediction.v_los_err, "v_true": true}
@@ -149,6 +148,7 @@ def scene_targets(run: Run, model: MapModel, scene: Scene) -> Targets:
 
 
 def _scene(run: Run) -> Scene:
+    run.refuse(["galaxies"], "this model predicts from a map")
     if run.cfg.catalog.path or run.cfg.map.path:
         scene = highres.user_scene(run)
         return replace(scene, catalog=_with_truth(scene.catalog))
@@ -169,14 +169,9 @@ def _sky_targets(run: Run) -> Targets:
 
 def _with_truth(clusters: Catalog) -> Catalog:
     """Velocities that a user's catalogue already holds are the truth, unless ksznet predicted them."""
-    true = (
-        clusters.v_los
-        if clusters.v_true is None and clusters.provenance.source in ("truth", "unknown")
-        else clusters.v_true
-    )
-    return replace(
-        clusters, v_true=true if true is not None and not is_marker(true).any() and np.isfinite(true).all() else None
-    )
+    own = clusters.v_true is None and clusters.provenance.source in ("truth", "unknown")
+    true = clusters.v_los if own else clusters.v_true
+    return replace(clusters, v_true=true if true is not None and np.isfinite(true).sum() > 2 else None)
 
 
 def _unseen(run: Run, model: VelocityModel, targets: Targets) -> Targets:

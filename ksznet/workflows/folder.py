@@ -12,7 +12,7 @@ from omegaconf import DictConfig
 
 from ksznet.errors import InputError
 from ksznet.io.cache import digest
-from ksznet.io.files import FORMAT_VERSION, check_version, existing, reading, remove, write_text
+from ksznet.io.files import FORMAT_VERSION, check_version, existing, reading, write_text
 from ksznet.io.resources import checkpoint_path
 from ksznet.workflows.config import plain
 from ksznet.workflows.options import PATHS, flatten
@@ -42,7 +42,8 @@ class Folder:
         folder = cls(path, config, identity, read_json(path / MANIFEST) if (path / MANIFEST).exists() else None)
         if folder.previous and not cfg.overwrite and not folder.resumes:
             raise InputError(
-                f"{path} holds a run with {folder.difference()}; choose another out=, or add overwrite=true"
+                f"{path} holds a run with {folder.difference()}; choose another out=, "
+                "or add overwrite=true to replace its results"
             )
         for name in (RESULT, CONFIG):
             folder._check_foreign(name)
@@ -50,7 +51,9 @@ class Folder:
 
     @property
     def resumes(self) -> bool:
-        return bool(self.previous and not self.config["overwrite"] and self.previous["identity"] == self.identity)
+        """Whether this is the earlier run again. Even under overwrite=true, an unfinished one is not thrown away."""
+        redone = self.config["overwrite"] and (self.path / RESULT).exists()
+        return bool(self.previous and self.previous["identity"] == self.identity and not redone)
 
     def finished(self) -> dict[str, Any] | None:
         """The result of an earlier run with this config, if all its files are still there."""
@@ -62,13 +65,14 @@ class Folder:
     def claim(self, name: str) -> Path:
         """The path for the output `name`. The first claim clears what an overwritten run wrote."""
         self._check_foreign(name)
-        if any(_holds(self.path / name, Path(path)) for path in self.identity["inputs"]):
+        if self._is_input(name):
             raise InputError(
                 f"{self.path / name} is an input of this run and would be overwritten; choose another out="
             )
         if self.files is None:
             self._start()
         if name not in (files := self.files or []):
+            (self.path / name).unlink(missing_ok=True)  # a stranger's file, which overwrite=true gave up
             self.files = [*files, name]
             self._write_manifest()
         return self.path / name
@@ -81,17 +85,20 @@ class Folder:
         return f"{changed[0]}={before['options'][changed[0]]}" if changed else "input files that have changed since"
 
     def _start(self) -> None:
-        self.files = self.previous["files"] if self.previous and self.resumes else [CONFIG]
+        before = self.previous["files"] if self.previous else []
         self.path.mkdir(parents=True, exist_ok=True)
-        stale = [] if self.resumes or not self.previous else [RESULT, *self.previous["files"]]
-        for path in [
-            *(self.path / Path(name).name for name in stale if name not in ("", ".", "..")),
-            *self.path.glob(".partial-*"),
-        ]:
-            if not any(_holds(path, Path(source)) for source in self.identity["inputs"]):
-                remove(path)
+        # Only training replaces a checkpoint, and nothing replaces an input.
+        training = self.identity["command"] == "train"
+        kept = [n for n in before if self.resumes or (n.endswith(".ckpt") and not training) or self._is_input(n)]
+        for path in [*(self.path / name for name in before if name not in kept), *self.path.glob(".partial-*")]:
+            if path.is_file() and path.resolve().is_relative_to(self.path.resolve()):
+                path.unlink()
+        self.files = list(dict.fromkeys([CONFIG, *kept]))
         self._write_manifest()
         write_text(self.path / CONFIG, yaml.safe_dump(self.config, sort_keys=False, allow_unicode=True))
+
+    def _is_input(self, name: str) -> bool:
+        return os.fspath((self.path / name).resolve()) in self.identity["inputs"]
 
     def _write_manifest(self) -> None:
         write_json(self.path / MANIFEST, {"identity": self.identity, "files": self.files})
@@ -128,7 +135,3 @@ def _inputs(options: dict[str, Any]) -> dict[str, Any]:
                     checkpoint_path(path) if name == "checkpoint" else Path(path) / RESULT if name == "runs" else path
                 )
     return dict(map(file_identity, paths))
-
-
-def _holds(output: Path, source: Path) -> bool:
-    return source.is_relative_to(output.resolve())

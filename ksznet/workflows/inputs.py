@@ -17,6 +17,7 @@ from ksznet.io.maps import MapFile, read_beam, read_completeness, read_map, read
 from ksznet.io.tables import Layout, read_table
 from ksznet.physics.constants import Array
 from ksznet.physics.gas import PROFILES, GasProfile
+from ksznet.sky.geometry import Frame
 from ksznet.sky.maps import Beam, SkyMap, resample
 from ksznet.velocity.selection import Selection
 from ksznet.workflows.config import plain
@@ -125,9 +126,7 @@ def sky(run: Run) -> SkyMap:
     if len(fields) > 1 and len(fields) != len(masks):
         raise InputError(f"map.mask_field lists {len(fields)} fields for {len(masks)} masks; give one for each")
     for path, field in zip(masks, fields * len(masks) or [None] * len(masks), strict=False):
-        # A frame that was given for the map also serves a mask whose header has none.
-        frame, yielding = options.mask_frame or options.frame, frozenset(() if options.mask_frame else {"frame"})
-        file = MapFile(path, field, frame, options.mask_ordering, option="map.mask_", yielding=yielding)
+        file = _beside(run, result, path, field, options.mask_frame, options.mask_ordering)
         result = result.masked(read_mask(file, result.geometry))
     if result.good is not None and not result.good.any():
         raise InputError("the masks leave no pixel; a mask holds 1 where the sky is kept, so check map.mask")
@@ -161,8 +160,16 @@ def _depth(run: Run, like: SkyMap) -> Array | None:
     """The inverse variance of `map.ivar`, on the pixels of `like`."""
     if run.cfg.map.ivar is None:
         return None
-    geometry, values, _ = MapFile(run.cfg.map.ivar).read(like.geometry)
+    geometry, values, _ = _beside(run, like, run.cfg.map.ivar, 0, run.cfg.map.mask_frame).read(like.geometry)
     return resample(np.nan_to_num(values), geometry, like.geometry)
+
+
+def _beside(run: Run, like: SkyMap, path: str, field: Any, frame: Frame | None, ordering: str | None = None) -> MapFile:
+    """A mask or a depth map. If the map's frame and ordering had to be supplied, they serve here too."""
+    options = run.cfg.map
+    yielding = frozenset(name for name, given in (("frame", frame), ("ordering", ordering)) if not given)
+    frame = frame or (like.geometry.frame if options.frame else None)
+    return MapFile(path, field, frame, ordering or options.ordering, option="map.mask_", yielding=yielding)
 
 
 def map_file(run: Run, path: str) -> MapFile:

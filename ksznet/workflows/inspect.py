@@ -120,7 +120,7 @@ def _column(table: Table, name: str, layout: Layout, option: str) -> Iterator[st
     values = table.required(name, layout)
     known = values[np.isfinite(values)]
     span = f"{known.min():.5g} to {known.max():.5g}" if len(known) else "no values"
-    unit = layout.units.get(name) or table.units[index]
+    unit = table.unit(name, layout)
     missing = f", {len(values) - len(known):,} missing" * (len(known) < len(values))
     yield f"{name} ← {table.names[index]}: {span}{f' {unit}' if unit else ''}{missing}"
 

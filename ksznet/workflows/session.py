@@ -99,6 +99,11 @@ class Run:
         """Whether the command line set the option `name`, or one under it."""
         return any(f"{option_name(override)}.".startswith(f"{name}.") for override in self.overrides)
 
+    def refuse(self, sections: list[str], reason: str) -> None:
+        """Stop if the command line set options that this run would ignore."""
+        for section in filter(self.given, sections):
+            raise InputError(f"the {section} options would be ignored, because {reason}")
+
     def note(self, text: str) -> None:
         """Tell the user something that the result must also record."""
         self.notes.append(text)

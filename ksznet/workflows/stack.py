@@ -27,6 +27,7 @@ from ksznet.workflows.session import Run
 from ksznet.workflows.simulate import use_cached_sky
 
 log = logging.getLogger(__name__)
+_PLAUSIBLE = (0.003, 3.0)  # f_gas
 _PAPER_REACH = 4.0  # θ500
 
 
@@ -59,9 +60,11 @@ def main(run: Run) -> dict[str, Any]:
         result["thumbstack"] = _with_errors(
             data, stack.velocity_normalisation(cfg.stack.r_v or clusters.provenance.r or 1.0)
         )
-    if model and cfg.gas.injected is not None and clusters.v_true is not None:
+    if model and cfg.gas.injected is not None and clusters.v_true is not None and np.isfinite(clusters.v_true).all():
         truth = GasModel(stack, replace(clusters, v_los=clusters.v_true), model.profile)
         result |= {"injected_f_gas": cfg.gas.injected, "injected_profile_uk": cfg.gas.injected * truth.template()}
+    if model and abs(result["snr"]) > 5 and not _PLAUSIBLE[0] < result["f_gas"] < _PLAUSIBLE[1]:
+        run.note("This f_gas is not physical. Check the units of the map and of v_los, and that receding means v > 0.")
     result["splits"] = _splits(run, stack, model)
     result["nulls"] = {
         name: asdict(test) | {"passed": test.passed} for name, test in _null_tests(run, stack, data).items()
@@ -88,7 +91,7 @@ def _settings(run: Run) -> StackSettings:
 
 def _gas_model(run: Run, stack: Stack, clusters: Catalog, bands: list[SkyMap]) -> GasModel | None:
     origin, r_v = clusters.provenance, run.cfg.stack.r_v
-    if r_v and origin.calibration == "posterior":
+    if r_v and origin.calibration in ("posterior", "theory"):
         raise InputError(
             "these velocities are already calibrated, so stack.r_v would count their errors twice; drop it"
         )
@@ -189,7 +192,7 @@ def _write_table(run: Run, stack: Stack, model: GasModel | None) -> None:
     columns = {"stack_weight": stack.weights, "region": stack.regions, "temperatures": stack.temperatures}
     if model and run.cfg.stack.estimator == "matched":
         columns |= {"flux": model.matched.fluxes, "flux_err": model.matched.information**-0.5}
-    write_catalog(run.output("objects.fits"), replace(stack.catalog, extra=stack.catalog.extra | columns))
+    write_catalog(run.output("objects.fits"), stack.catalog.with_columns(columns))
 
 
 def _summary(result: dict[str, Any]) -> str:

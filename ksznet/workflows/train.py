@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ksznet.models.nn.module import VelocityNetwork
 
 log = logging.getLogger(__name__)
+_BEST, _LAST = "checkpoints/best.ckpt", "checkpoints/last.ckpt"
 _BUFFER = 125.0  # Mpc/h: half of the paper's cube
 
 
@@ -38,7 +39,7 @@ def main(run: Run) -> dict[str, Any]:
     if name in NETWORKS:
         checkpoint = _fit_network(run, model, dataset)
     else:
-        checkpoint = run.output("checkpoints") / "best.ckpt"
+        checkpoint = run.output(_BEST)
         save_checkpoint(checkpoint, model.fit((p.load().context for p in dataset.train), dataset.split).to_checkpoint())
     split = dataset.split and {key: value for key, value in dataset.split.items() if key != "fingerprint"}
     more = {"checkpoint": checkpoint.resolve(), "split": split}
@@ -55,7 +56,7 @@ def _fit_map_model(run: Run) -> dict[str, Any]:
     train, validation, test = highres.pure_scenes(run)
     log.info("Training on %d halos, and calibrating on %d", len(train), len(validation))
     model, report = fit_map_model(train, validation, highres.telescope(run), tree_settings(run), run.rng("trees"))
-    checkpoint = run.output("checkpoints") / "best.ckpt"
+    checkpoint = run.output(_BEST)
     save_checkpoint(checkpoint, model.to_checkpoint())
     for number, loss in enumerate(report.pop("loss", []), 1):
         if run.tracker and number % 20 == 0:
@@ -84,7 +85,8 @@ def _fit_network(run: Run, network: "VelocityNetwork", dataset: Dataset) -> Path
         options.batch_size, options.workers, run.cfg.seed,
     )  # fmt: skip
     logger = WandbLogger(experiment=run.tracker) if run.tracker else None
-    return fit(network, data, run.output("checkpoints"), run.hardware, options.max_epochs, options.patience, logger)
+    best, _ = run.output(_BEST), run.output(_LAST)
+    return fit(network, data, best.parent, run.hardware, options.max_epochs, options.patience, logger)
 
 
 def _shard(run: Run, network: "VelocityNetwork", part: Part) -> Path:

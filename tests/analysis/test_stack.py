@@ -138,6 +138,10 @@ def test_depth_lowers_the_weight_of_noisy_objects(clusters, rng):
     )
     north, south = (stack.weights[side * stack.catalog.dec > 1].mean() for side in (1, -1))
     assert north / south == pytest.approx(9, rel=0.2)
+    errors = [
+        ksznet.GasModel(s, clusters, PROFILE).fit_matched(rng).f_gas_err for s in (stack, replace(stack, depth=None))
+    ]
+    assert errors[0] < 0.8 * errors[1]
 
 
 def test_apertures_are_compensated_and_normalised_like_thumbstack(scattered, rng):

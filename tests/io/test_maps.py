@@ -28,8 +28,8 @@ def test_nested_kelvin_with_missing_pixels(tmp_path, values):
 
 
 def test_exact_zeros_in_a_real_sky_are_masked(tmp_path, values):
-    values[:1000] = 0
-    for scale, masked in ((1, 1000), (0.01, 0)):  # a faint map is a simulated signal, whose zeros are data
+    values[:2500] = 0
+    for scale, masked in ((1, 2500), (0.01, 0)):  # a faint map is a simulated signal, whose zeros are data
         write_map(tmp_path / "m.fits", healpix(16), {"T": values * scale}, "uK")
         good = read_map(MapFile(tmp_path / "m.fits")).good
         assert (0 if good is None else np.count_nonzero(~good)) == masked
@@ -40,6 +40,13 @@ def test_a_mask_of_another_nside_must_state_its_frame(tmp_path):
     assert read_mask(MapFile(tmp_path / "mask.fits"), healpix(16)).all()
     with pytest.raises(InputError, match="states no frame"):
         read_mask(MapFile(tmp_path / "mask.fits"), healpix(32))
+
+
+def test_a_file_of_several_masks_needs_a_field(tmp_path):
+    write_map(tmp_path / "m.fits", healpix(4), {"GAL020": np.arange(192) < 40, "GAL060": np.arange(192) < 120})
+    assert read_mask(MapFile(tmp_path / "m.fits", "gal060", option="map.mask_"), healpix(4)).sum() == 120
+    with pytest.raises(InputError, match="several masks.*map.mask_field"):
+        read_mask(MapFile(tmp_path / "m.fits", option="map.mask_"), healpix(4))
 
 
 def test_partial_map(tmp_path, values):
@@ -103,7 +110,8 @@ def test_beam_files(tmp_path):
     b_ell = hp.gauss_beam(np.radians(5 / 60), 4000)
     fits.BinTableHDU.from_columns([fits.Column("TEMPERATURE", "D", array=b_ell)]).writeto(tmp_path / "Bl.fits")
     np.savetxt(tmp_path / "beam.txt", np.column_stack([np.arange(4001), 7 * b_ell]))
-    for name in ("Bl.fits", "beam.txt"):
+    fits.BinTableHDU.from_columns([fits.Column("TT_2_TT", "D", array=b_ell**2)]).writeto(tmp_path / "Wl.fits")
+    for name in ("Bl.fits", "Wl.fits", "beam.txt"):
         beam = read_beam(tmp_path / name)
         assert beam.fwhm_arcmin == pytest.approx(5, abs=0.01)
         np.testing.assert_allclose(beam(np.arange(6001)), hp.gauss_beam(np.radians(5 / 60), 6000), atol=1e-4)

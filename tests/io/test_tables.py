@@ -1,11 +1,12 @@
 import gzip
+from dataclasses import replace
 
 import h5py
 import numpy as np
 import pytest
 from astropy.table import MaskedColumn, Table
 
-from ksznet.catalog import Cuts
+from ksznet.catalog import Cuts, Provenance
 from ksznet.errors import InputError
 from ksznet.io.boxes import box_points
 from ksznet.io.catalogs import Recipe, read_catalog, write_catalog
@@ -37,6 +38,12 @@ SAVED = {
     + "\n".join(ROWS).replace(",", ";"),
     "units in names": "name,RA (deg),Dec [deg],z,M500 [1e14 Msun/h],v_los [m/s]\n"
     "A,350.5,-10.25,0.3,2,120500\nB,20.5,45.5,0.45,1,-80500\nC,21.5,5.5,0.5,3,15500",
+    "commented units": "# name ra dec z m500 v_los\n# - deg deg - Msun/h m/s\n"
+    "A 350.5 -10.25 0.3 2e14 120500 # nearby\nB 20.5 45.5 0.45 1e14 -80500\nC 21.5 5.5 0.5 3e14 15500",
+    "epochs": CLEAN.replace("ra,dec", "RA(J2000),Dec(J2000)"),
+    "near duplicates": CLEAN + "A2,350.5001,-10.25,0.3001,2e14,9",
+    "an impossible velocity": CLEAN + "D,1,2,0.1,1e14,99000\nE,2,2,0.1,1e14,-9999.99",
+    "an X-ray temperature": CLEAN.replace("\n", ",3\n").replace("v_los,3", "v_los,temperature [keV]"),
     "duplicates and gaps": CLEAN + ROWS[0]
     + "\nD,1,2,-1,1e14,5\nE,1,2,nan,1e14,5\nF,,2,0.1,1e14,5\nG,3,2,0.1,1e14,-9999\n",
 }  # fmt: skip
@@ -83,6 +90,14 @@ def test_a_journals_table_and_vizier_files(tmp_path):
     assert_clean(read_catalog(tmp_path / "table.dat"))
 
 
+def test_provenance_follows_the_column_and_survives_an_export(tmp_path):
+    catalog = read(tmp_path, CLEAN)
+    write_catalog(tmp_path / "v.fits", replace(catalog, v_true=-catalog.v_los, provenance=Provenance("map")))
+    Table.read(tmp_path / "v.fits", unit_parse_strict="silent").write(tmp_path / "v.csv")
+    assert read_catalog(tmp_path / "v.csv").provenance.source == "map"
+    assert read_catalog(tmp_path / "v.fits", layout=Layout(columns={"v_los": "v_true"})).provenance.source == "truth"
+
+
 def test_every_dropped_row_is_counted(tmp_path):
     cuts = Cuts()
     read(tmp_path, SAVED["duplicates and gaps"], cuts=cuts, recipe=Recipe(z_range=(0.05, 0.48), min_mass=5e13))
@@ -102,6 +117,8 @@ def test_every_dropped_row_is_counted(tmp_path):
         (CLEAN.replace("m500", "m500 [km]"), "cannot be converted"),
         (CLEAN + "D,1,2,3,4,5,6,7\n", "differ in length"),
         (CLEAN.replace(",", " ").replace("0.45", ""), "data row 2 has 5 fields"),
+        (CLEAN.replace("name", "redshift"), "could each be z"),
+        ("ra,dec,z,v_los\n" + "".join(f"{i / 10},{i / 50},0.1,{i}\n" for i in range(60)), "could be radians"),
         (HEADER + "\n", "no header|no rows"),
         ("\n".join(ROWS), "no header"),
         ("ra;dec;z;v_los\n1;2;0.1;1,234\n2;3;0.2;2,100\n", "decimals or thousands"),
@@ -170,3 +187,19 @@ def test_real_files(shared):
     table = read_table(path)
     halos = box_points(table, path, 500, 0.7, Layout("data"), Cuts())
     assert table.header["REDSHIFT"] == 2 and list(halos.positions[0]) == [19.42, 316.44, 157.74]
+
+
+def test_whl_2024_and_boss_weights(run, tmp_path):
+    rows = [
+        "ID,RAJ2000,DEJ2000,zCl,f_zCl,M500,v_los",
+        "1,10,0,0.300,1,2,5",
+        "2,10,0,0.301,0,2,0",
+        "3,10,0,0.302,1,0.3,0",
+    ]
+    (tmp_path / "t.csv").write_text("\n".join([*rows, "4,10,0,0.303,1,1,-5"]))
+    cuts = run("pairwise", "catalog=whl2024", "catalog.path=t.csv")["cuts"]
+    assert [(cut["cut"], cut["left"]) for cut in cuts] == [("f_zCl = 0", 3), ("M500 below 3.16e+13 Msun/h", 2)]
+
+    recipe = Recipe(weight_factors=(("WEIGHT_SYSTOT",), ("WEIGHT_CP", "WEIGHT_NOZ")))
+    text = "RA,DEC,Z,WEIGHT_FKP,WEIGHT_CP,WEIGHT_NOZ,WEIGHT_SYSTOT\n1,2,0.5,0.2,2,3,1.5\n"
+    assert read(tmp_path, text, recipe=recipe, needs=(), tracers=True).weight == [6]

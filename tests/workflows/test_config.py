@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import ksznet
 from ksznet.workflows import config
 from ksznet.workflows.commands import COMMANDS, COMMON
 
@@ -56,6 +57,7 @@ def test_ordinary_awkward_values():
         (["train", "model=lightgbm"], "add data=pairwise"),
         (["train", "data=pairwise"], "model=lightgbm"),
         (["train", "model.cube_cells=5"], "at least 8"),
+        (["train", "galaxies=boss"], "data=survey"),
         (["evaluate"], "give checkpoint=FILE"),
         (["evaluate", "checkpoint=cnn3d_rsd", "model.cube_cells=21"], "trained with model.cube_cells=25"),
         (["evaluate", "checkpoint=cnn3d_rsd", "data=no_rsd", "experiment=smoke"], "trained in redshift space"),
@@ -93,6 +95,16 @@ def test_a_folder_is_reused_refused_or_overwritten(run, refused, tmp_path, table
     (tmp_path / "o/notes.txt").write_text("mine")
     assert run("pairwise", table, "out=o", "overwrite=true")["v12_kms"][0] == pytest.approx(-120)
     assert (tmp_path / "o/notes.txt").read_text() == "mine"
+
+
+def test_overwriting_spares_checkpoints_and_other_files(run, tmp_path, table, demo):
+    (mine := tmp_path / "o/checkpoints/mine.ckpt").parent.mkdir(parents=True)
+    mine.write_text("mine")
+    for _ in range(2):
+        trained = run("train", "model=linear", "experiment=smoke", "out=o", "overwrite=true")
+    run("pairwise", table, "out=o", "overwrite=true")
+    assert mine.read_text() == "mine" and ksznet.load_model(trained["checkpoint"]).gain == pytest.approx(1, abs=0.2)
+    assert not (tmp_path / "o/velocities.fits").exists()
 
 
 def test_a_strangers_file_is_never_overwritten(refused, tmp_path, table):
