@@ -1,6 +1,8 @@
 """Shards: named per-object arrays in compressed HDF5, written and read in bounded memory."""
 
-from collections.abc import Iterable
+import io
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +21,7 @@ _CHUNK_BYTES = 2**14
 
 def write_shard(path: Path, batches: Iterable[dict[str, Array]]) -> None:
     """Append each batch's arrays along their first axis."""
-    with atomic(path) as scratch, h5py.File(scratch, "w") as file:
+    with atomic(path) as scratch, _DeferredErrors(scratch, "w+") as raw, h5py.File(raw, "w") as file:
         file.attrs["format_version"] = FORMAT_VERSION
         for batch in batches:
             for name, values in batch.items():
@@ -32,6 +34,38 @@ def write_shard(path: Path, batches: Iterable[dict[str, Array]]) -> None:
                 dataset = file[name]
                 dataset.resize(len(dataset) + len(values), axis=0)
                 dataset[-len(values) :] = values
+            if raw.error:
+                break
+
+
+class _DeferredErrors(io.FileIO):
+    """A file that reports a failed write only on leaving its block. HDF5 crashes if one fails under it."""
+
+    error: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data).cast("B")
+        with self._deferring():
+            while rest and not self.error:
+                rest = rest[super().write(rest) :]
+        return len(data)
+
+    def truncate(self, size: int | None = None) -> int:
+        with self._deferring():
+            super().truncate(size)
+        return size or 0
+
+    def __exit__(self, *details: Any) -> None:
+        self.close()
+        if self.error:
+            raise self.error
+
+    @contextmanager
+    def _deferring(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.error = OSError(error.errno, error.strerror, self.name)
 
 
 @dataclass
