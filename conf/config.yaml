@@ -42,7 +42,7 @@ stack:
   probe: profile  # or apertures: compensated aperture photometry
   bins: null  # edges of the profile (0 to 10 θ500), or radii of the apertures (1′ to 6′)
   unit: null  # of the bins: theta500, arcmin or deg
-  filter: [360, 720]  # the high-pass filter rises between these multipoles; null for none
+  filter: auto  # multipoles between which a high-pass rises, or null; auto is [360, 720], but null for apertures
   weights: smooth  # or paper, uniform
   max_masked: 0.2  # the share of its disc that an object may lose to the mask
   bootstraps: 1000

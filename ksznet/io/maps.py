@@ -1,4 +1,4 @@
-"""Maps, masks and beams: HEALPix tables and CAR images in FITS."""
+"""Maps and masks: HEALPix tables and CAR images in FITS."""
 
 import re
 import warnings
@@ -26,6 +26,7 @@ _FRAMES: dict[str, Frame] = {
     "EQ": "equatorial",
     "I": "equatorial",
 }
+_SAMPLE = 100_000  # pixels
 _CMB_LIKE_UK = 20.0
 _PLAUSIBLE_UK = (1e-3, 5e4)  # the rms of any CMB, noise or SZ map that is not mostly empty
 
@@ -139,17 +140,9 @@ def read_map(file: MapFile, beam: Beam | None = None) -> SkyMap:
         good = np.isfinite(values)
         if not good.any():
             raise InputError("every pixel is missing")
-        sample = values[:: len(values) // 100_000 + 1]
-        zeros, sample = np.mean(sample == 0), sample[np.isfinite(sample) & (sample != 0)]
-        spread = 1.48 * np.median(np.abs(sample - np.median(sample))) if len(sample) else 0
-        # Signal-only simulations may be as faint as they like, but a dense map that faint is in a larger unit.
-        faint = 0 < spread < _PLAUSIBLE_UK[0] and np.quantile(np.abs(sample), 0.95) < 0.05
-        if faint or spread > _PLAUSIBLE_UK[1]:
-            raise InputError(
-                f"read in {unit}, its pixels scatter by {spread:.2g} µK, which no microwave sky does; "
-                f"correct the unit in the header or in {file.option}unit"
-            )
-    if spread > _CMB_LIKE_UK and zeros > 1e-4 and _is_rough(values):
+        sample = values[:: len(values) // _SAMPLE + 1]
+        spread = _checked_spread(sample[np.isfinite(sample) & (sample != 0)], unit, file.option)
+    if spread > _CMB_LIKE_UK and np.mean(sample == 0) > 1e-4 and _is_rough(values):
         good &= values != 0  # in a real sky, exact zeros are unobserved or masked pixels
     if beam is None and header.get("BEAMFWHM") is not None:
         beam = Beam(float(header["BEAMFWHM"]))
@@ -159,9 +152,22 @@ def read_map(file: MapFile, beam: Beam | None = None) -> SkyMap:
     return SkyMap(geometry, values, good, beam)
 
 
+def _checked_spread(sample: Array, unit: str, option: str) -> float:
+    """A robust rms [µK]. It is refused if it shows the unit to be wrong."""
+    spread = float(1.48 * np.median(np.abs(sample - np.median(sample)))) if len(sample) else 0.0
+    # A simulated signal may be faint nearly everywhere, but not at its peaks too.
+    faint = 0 < spread < _PLAUSIBLE_UK[0] and np.quantile(np.abs(sample), 0.999) < 0.05
+    if faint or spread > _PLAUSIBLE_UK[1]:
+        raise InputError(
+            f"read in {unit}, its pixels scatter by {spread:.2g} µK, which no microwave sky does; "
+            f"correct the unit in the header or in {option}unit"
+        )
+    return spread
+
+
 def _is_rough(values: Array) -> bool:
     """Whether neighbouring pixels differ, as they do in an observation and not in painted discs."""
-    stride = len(values) // 100_000 + 1
+    stride = len(values) // _SAMPLE + 1
     first, second = values[:-1:stride], values[1::stride]
     return bool(np.mean((first == second)[first != 0]) < 0.3)
 
@@ -188,20 +194,6 @@ def _read_fractions(file: MapFile, like: Geometry | None) -> tuple[Geometry, Arr
     if values.min() < -0.01 or not 0 < values.max() < 1.5:
         raise InputError(f"{file.path}: a mask holds values from 0 (drop) to 1 (keep), and this file does not")
     return geometry, values
-
-
-def read_beam(path: str | Path) -> Beam:
-    """b_ℓ from the first column of a FITS table (Planck), or from text with the columns ℓ and b_ℓ (ACT)."""
-    with reading(path, "beam file") as path:
-        if ".fits" in path.name.lower():
-            table = fits.getdata(path, 1)
-            squared = path.name.startswith("Wl_") or table.names[0].startswith("TT_2_")  # Planck's window functions
-            return Beam.from_table(np.abs(np.asarray(table.field(0), float).ravel()) ** (0.5 if squared else 1))
-        rows = np.loadtxt(path.read_text(encoding="utf-8-sig").replace(",", " ").splitlines(), ndmin=2)
-        ell, daytime = rows[:, 0], rows.shape[1] == 6 or path.name.startswith("beam_full")
-        if daytime or rows.shape[1] < 2 or np.any(np.diff(ell) <= 0) or np.any(ell % 1) or ell[-1] < 100:
-            raise InputError("its first two columns are not ℓ and a plain b_ℓ; give such a file, or map.beam_arcmin")
-        return Beam.from_table(np.interp(np.arange(ell[-1] + 1), ell, rows[:, 1]))
 
 
 def write_map(

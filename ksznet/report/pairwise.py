@@ -12,6 +12,7 @@ from ksznet.physics.constants import Array
 from ksznet.report.style import BLACK, BLUE, COLOURS, MARKERS, RED, panels, zero_line
 
 Series = Mapping[str, tuple[Array, Array, Array | None]]  # label → x, y and the errors of y
+Panel = tuple[Series, str, str]  # with the labels of x and y
 SEPARATION, V12 = r"$r$ [Mpc/$h$]", r"$v_{12}$ [km/s]"
 
 
@@ -28,23 +29,20 @@ def velocity(
 
 
 def momentum(curve: PairwiseCurve) -> Figure:
-    return series({"momentum": (curve.radii, curve.values, curve.errors)}, SEPARATION, r"$\hat p$ [µK]")
+    return series(({"momentum": (curve.radii, curve.values, curve.errors)}, SEPARATION, r"$\hat p$ [µK]"))
 
 
-def series(*arguments: Series | str, log_x: bool = False, y_range: tuple[float, float] | None = None) -> Figure:
-    """Panels side by side. Each takes three arguments: its series, and the labels of x and y."""
-    figure, axes = panels(1, len(arguments) // 3)
-    for ax, lines, x_label, y_label in zip(axes, arguments[::3], arguments[1::3], arguments[2::3], strict=True):
-        assert isinstance(lines, Mapping)
-        for i, ((label, (x, y, errors)), colour, marker) in enumerate(
-            zip(lines.items(), cycle(COLOURS), cycle(MARKERS))
-        ):
+def series(*contents: Panel, log_x: bool = False) -> Figure:
+    """Panels side by side."""
+    figure, axes = panels(1, len(contents))
+    for ax, (lines, x_label, y_label) in zip(axes, contents, strict=True):
+        for i, (label, colour, marker) in enumerate(zip(lines, cycle(COLOURS), cycle(MARKERS))):
+            x, y, errors = lines[label]
             shift = 0 if log_x else 0.006 * np.ptp(x) * (i - (len(lines) - 1) / 2)
-            ax.errorbar(
-                x + shift, y, errors, marker=marker, color=colour, markersize=4, linewidth=1, capsize=2, label=label
-            )
-        ax.set(xscale="log" if log_x else "linear", ylim=y_range)
-        _finish(ax, str(x_label), str(y_label))
+            style = {"marker": marker, "color": colour, "markersize": 4, "linewidth": 1, "capsize": 2, "label": label}
+            ax.errorbar(x + shift, y, errors, **style)  # type: ignore[arg-type]
+        ax.set(xscale="log" if log_x else "linear")
+        _finish(ax, x_label, y_label)
     return figure
 
 

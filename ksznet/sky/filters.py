@@ -45,13 +45,12 @@ class MapFilter:
             )
 
     def __call__(self, values: Array) -> Array:
-        if self.high_pass is None:
-            return remove_dipole(self.like.with_values(values))
-        filled, geometry = self.fill(values), self.like.geometry
-        filled -= synthesise(analyse(filled, geometry, self._ell[-1]), geometry, 1 - self.high_pass(self._ell))
+        filled, geometry = self._filled(values), self.like.geometry
+        if self.high_pass:
+            filled -= synthesise(analyse(filled, geometry, self._ell[-1]), geometry, 1 - self.high_pass(self._ell))
         return filled
 
-    def fill(self, values: Array) -> Array:
+    def _filled(self, values: Array) -> Array:
         """The map without monopole and dipole. Masked pixels take the nearby mean, which fades to 0 deep inside."""
         cleaned = remove_dipole(self.like.with_values(values))
         if self.like.good is not None:

@@ -17,6 +17,7 @@ from ksznet.models.linear import CubeLinearModel, LinearModel
 from ksznet.models.registry import MAP_MODELS, NETWORKS, load_model, model_class
 from ksznet.models.trees.features import Scene
 from ksznet.models.trees.model import MapModel
+from ksznet.physics.constants import Array
 from ksznet.report import velocities as figures
 from ksznet.stats.scores import scores
 from ksznet.velocity.clusters import can_trace
@@ -28,6 +29,7 @@ from ksznet.workflows.datasets import Targets, mock_part, refuse_sky_options, us
 from ksznet.workflows.session import Run
 
 log = logging.getLogger(__name__)
+Baselines = dict[str, tuple[slice, Array]]  # the rows that each other model predicts, and its velocities for them
 _T21_ON_A_SURVEY = 4000  # targets; its fine cubes are slow to cut there
 
 
@@ -76,17 +78,7 @@ def predict_and_score(run: Run, model: VelocityModel, targets: Targets, more: di
             f"Predicted the velocities of {len(context):,} objects, with an rms of {prediction.v_los.std():.0f} km/s."
         )
     else:
-        everything = {name: (slice(None), prediction.v_los)} | others
-        panels = {
-            key: (true[rows][known], v[known])
-            for key, (rows, v) in everything.items()
-            for known in [np.isfinite(true[rows])]
-        }
-        table = {key: {"n_scored": len(t), **scores(v, t)} for key, (t, v) in panels.items()}
-        result |= table.pop(name) | {"baselines": table}
-        if prediction.v_los_err is not None:
-            result["coverage_68"] = np.sum(np.abs(prediction.v_los - true) < prediction.v_los_err) / result["n_scored"]
-        run.figure("velocities", figures.against_truth(panels))
+        result |= _score(run, name, prediction, others, true)
         beside = ", ".join(f"{key} {value['r']:.3f}" for key, value in result["baselines"].items())
         summary = (
             f"{name} reaches r = {result['r']:.3f}, with a residual of {result['residual_kms']:.0f} km/s, "
@@ -98,8 +90,21 @@ def predict_and_score(run: Run, model: VelocityModel, targets: Targets, more: di
     return run.finish(summary, result | more)
 
 
-def _baselines(context: Any, asked: VelocityModel, scored: bool) -> dict[str, tuple[slice, np.ndarray]]:
-    """The rows that each other model predicts, and its velocities for them."""
+def _score(run: Run, name: str, prediction: Prediction, others: Baselines, true: Array) -> dict[str, Any]:
+    """Scores on the objects whose true velocity is known, and their figure."""
+    panels = {}
+    for key, (rows, velocities) in ({name: (slice(None), prediction.v_los)} | others).items():
+        known = np.isfinite(true[rows])
+        panels[key] = (true[rows][known], velocities[known])
+    run.figure("velocities", figures.against_truth(panels))
+    table = {key: {"n_scored": len(t), **scores(v, t)} for key, (t, v) in panels.items()}
+    result: dict[str, Any] = table.pop(name)
+    if prediction.v_los_err is not None:
+        result["coverage_68"] = np.sum(np.abs(prediction.v_los - true) < prediction.v_los_err) / result["n_scored"]
+    return result | {"baselines": table}
+
+
+def _baselines(context: Any, asked: VelocityModel, scored: bool) -> Baselines:
     models: dict[str, tuple[VelocityModel, slice]] = {}
     if isinstance(asked, MapModel):
         models["tau"] = (asked.baseline, slice(None))

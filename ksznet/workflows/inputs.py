@@ -11,9 +11,10 @@ from omegaconf import DictConfig
 
 from ksznet.catalog import Box, Catalog, Points
 from ksznet.errors import InputError, blaming
+from ksznet.io.beams import read_beam
 from ksznet.io.boxes import box_points
 from ksznet.io.catalogs import Recipe, read_catalog, stored_cosmology
-from ksznet.io.maps import MapFile, read_beam, read_completeness, read_map, read_mask
+from ksznet.io.maps import MapFile, read_completeness, read_map, read_mask
 from ksznet.io.tables import Layout, read_table
 from ksznet.physics.constants import Array
 from ksznet.physics.gas import PROFILES, GasProfile

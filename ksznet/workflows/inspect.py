@@ -51,7 +51,7 @@ def _result(path: Path) -> Iterator[str]:
 
 
 def _beam(path: Path) -> Iterator[str]:
-    from ksznet.io.maps import read_beam
+    from ksznet.io.beams import read_beam
 
     yield f"a beam of FWHM {read_beam(path).fwhm_arcmin:.2f}′; give it as map.beam_file"
 

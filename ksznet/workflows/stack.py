@@ -45,21 +45,13 @@ def main(run: Run) -> dict[str, Any]:
     model = _gas_model(run, stack, clusters, bands)
 
     data, result = _measure(run, stack, model)
-    result |= {
-        "radii": settings.probe.radii,
-        "radii_unit": settings.probe.unit,
-        "profile_unit": settings.probe.value_unit,
-    }
-    result |= {
-        "velocities": clusters.provenance,
-        "n_regions": data.n_samples,
-        "snr_paper": _paper_snr(settings.probe, data),
-    }
+    probe = settings.probe
+    result |= {"radii": probe.radii, "radii_unit": probe.unit, "profile_unit": probe.value_unit}
+    result |= {"velocities": clusters.provenance, "n_regions": data.n_samples, "snr_paper": _paper_snr(probe, data)}
     result["unweighted"] = _with_errors(stack.mean_profile(run.rng("mean")))
-    if isinstance(settings.probe, Apertures):
-        result["thumbstack"] = _with_errors(
-            data, stack.velocity_normalisation(cfg.stack.r_v or clusters.provenance.r or 1.0)
-        )
+    if isinstance(probe, Apertures):
+        r_v = cfg.stack.r_v or clusters.provenance.r or 1.0
+        result["thumbstack"] = _with_errors(data, stack.velocity_normalisation(r_v))
     if model and cfg.gas.injected is not None and clusters.v_true is not None and np.isfinite(clusters.v_true).all():
         truth = GasModel(stack, replace(clusters, v_los=clusters.v_true), model.profile)
         result |= {"injected_f_gas": cfg.gas.injected, "injected_profile_uk": cfg.gas.injected * truth.template()}
@@ -85,7 +77,8 @@ def _settings(run: Run) -> StackSettings:
         raise InputError("stack.bins needs two edges or more for a profile, or radii above 0 for apertures")
     if options.bootstraps < 5 * len(probe.radii):
         raise InputError(f"{len(probe.radii)} bins need stack.bootstraps of {5 * len(probe.radii)} or more")
-    high_pass = HighPass(*options.filter) if options.filter else None
+    limits = options.filter if options.filter != "auto" else () if options.probe == "profile" else None
+    high_pass = None if limits is None else HighPass(*limits)
     return StackSettings(probe, high_pass, options.weights, options.max_masked, options.bootstraps)
 
 

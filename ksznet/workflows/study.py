@@ -49,29 +49,18 @@ def correlation(bench: Bench) -> tuple[str, Result]:
     pure = measure(replace(scene, sky=bench.sky.pure), Filtered(bench.sky.pure.values, None))["mean_outer"]
     lines: dict[str, dict[str, Any]] = {"mean_outer": {"unfiltered kSZ": binned_correlation(mass, -pure, true, bins)}}
     lines |= {name: {} for name in ("aperture_outer", "predicted", "velocity")}
-    for kind, _, (features, *_) in training.observations(
-        model, scene, highres.telescope(run), run.rng("study", 0), True
-    ):
+    observed = training.observations(model, scene, highres.telescope(run), run.rng("study", 0), apertures=True)
+    for kind, _, (features, *_) in observed:
         predicted = model.conditions[kind].calibrations[model.name].apply(model.raw(features), mass)[0]
         for name in ("mean_outer", "aperture_outer"):
             lines[name][kind] = binned_correlation(mass, -features[name], true, bins)
         lines["predicted"][kind] = binned_correlation(mass, predicted, true, bins)
         lines["velocity"][kind] = binned_mean(true[heavy], predicted[heavy], np.linspace(-750, 750, 11))
-    label = "correlation of $v$ with "
-    run.figure(
-        "features",
-        series(
-            lines["mean_outer"],
-            _MASS,
-            label + "the 2.1′ disk",
-            lines["aperture_outer"],
-            _MASS,
-            label + "the 2.1′ aperture",
-            log_x=True,
-        ),
-    )
-    run.figure("predictions", series(lines["predicted"], _MASS, label + "the prediction", log_x=True))
-    run.figure("velocities", series(lines["velocity"], r"true $v$ [km/s]", r"mean predicted $v$ [km/s]"))
+    names = {"mean_outer": "the 2.1′ disk", "aperture_outer": "the 2.1′ aperture", "predicted": "the prediction"}
+    disk, aperture, prediction = ((lines[key], _MASS, f"correlation of $v$ with {name}") for key, name in names.items())
+    run.figure("features", series(disk, aperture, log_x=True))
+    run.figure("predictions", series(prediction, log_x=True))
+    run.figure("velocities", series((lines["velocity"], r"true $v$ [km/s]", r"mean predicted $v$ [km/s]")))
     lightest = {kind: values[1][0] for kind, values in lines["mean_outer"].items()}
     summary = (
         f"For the lightest halos, the noise-free filtered disk and the velocity correlate at {lightest['ksz']:.2f}."
@@ -88,16 +77,11 @@ def noise(bench: Bench) -> tuple[str, Result]:
     nulls = []
     for draw in bench.noises(count):
         for signed in (draw, -draw):
-            prediction = bench.predict(scene, signed)
-            momentum = momentum_values(np.asarray(prediction.temperature), z) / -ksz_temperature(
-                np.mean(np.asarray(prediction.tau)), 1.0
-            )
-            baseline = bench.predict(scene, signed, bench.model.baseline).v_los
-            for name, values in {
-                "tau": baseline,
-                "momentum over tau": momentum,
-                bench.model.name: prediction.v_los,
-            }.items():
+            prediction, baseline = (bench.predict(scene, signed, m) for m in (bench.model, bench.model.baseline))
+            per_kms = -ksz_temperature(np.mean(np.asarray(prediction.tau)), 1.0)
+            momentum = momentum_values(np.asarray(prediction.temperature), z) / per_kms
+            estimates = {"tau": baseline.v_los, "momentum over tau": momentum, bench.model.name: prediction.v_los}
+            for name, values in estimates.items():
                 curves[name].append(estimate.curve(values))
         nulls.append(estimate.curve(bench.model.from_maps(scene, draw, NOISY).v_los))
 
@@ -118,17 +102,8 @@ def noise(bench: Bench) -> tuple[str, Result]:
     pulls = {
         name: (c.radii, (c.values - (name != "null test") * true.values) / c.errors, None) for name, c in shown.items()
     }
-    bench.run.figure(
-        "v12",
-        series(
-            {n: (c.radii, c.values, c.errors) for n, c in shown.items()},
-            SEPARATION,
-            V12,
-            pulls,
-            SEPARATION,
-            r"difference from the truth [$\sigma$]",
-        ),
-    )
+    points = {name: (c.radii, c.values, c.errors) for name, c in shown.items()}
+    bench.run.figure("v12", series((points, SEPARATION, V12), (pulls, SEPARATION, r"offset from expected [$\sigma$]")))
     best = result[NOISY][bench.model.name]
     summary = (
         f"Predicted over true v12 is {result['ksz']['ratio']:.3f} without noise, and {best['ratio']:.3f} ± "
@@ -152,14 +127,11 @@ def features(bench: Bench) -> tuple[str, Result]:
         )
         curve = estimate.curve(bench.predict(scene, draw, model).v_los)
         shown = (curve.radii > 40 * run.cosmology.h) & (curve.radii < 80 * run.cosmology.h)
-        lines[f"without {left_out}"], result[left_out] = (
-            (curve.radii[shown], curve.errors[shown], None),
-            curve.errors[shown].mean(),
-        )
-    run.figure("errors", series(lines, SEPARATION, r"error of $v_{12}$ [km/s]"))
-    return f"Leaving out {max(result, key=lambda name: result[name])} gives the largest errors.", {
-        "error_kms_without": result
-    }
+        lines[f"without {left_out}"] = (curve.radii[shown], curve.errors[shown], None)
+        result[left_out] = curve.errors[shown].mean()
+    run.figure("errors", series((lines, SEPARATION, r"error of $v_{12}$ [km/s]")))
+    worst = max(result, key=lambda name: result[name])
+    return f"Leaving out {worst} gives the largest errors.", {"error_kms_without": result}
 
 
 def miscentring(bench: Bench) -> tuple[str, Result]:
@@ -168,11 +140,8 @@ def miscentring(bench: Bench) -> tuple[str, Result]:
     y_map = bench.halos.sky.with_values(bench.sky.compton_y(bench.halos.sky))
     catalogs = {"true centres": bench.clusters.catalog, "miscentred": moved, "recentred": recentre(moved, y_map)}
     result = bench.variants({name: bench.sample(catalog) for name, catalog in catalogs.items()})
-    return (
-        f"Miscentring moves v12 by {result['miscentred']['shift']:+.1%}, "
-        f"or by {result['recentred']['shift']:+.1%} after recentring.",
-        result,
-    )
+    before, after = (result[name]["shift"] for name in ("miscentred", "recentred"))
+    return f"Miscentring moves v12 by {before:+.1%}, or by {after:+.1%} after recentring.", result
 
 
 def mass_scatter(bench: Bench) -> tuple[str, Result]:
@@ -200,10 +169,8 @@ def other_gas(bench: Bench) -> tuple[str, Result]:
             ]
     true = estimate.curve().values
     result = {name: over_realisations(other, own_curves, true) for name, own_curves in curves.items()}
-    run.figure(
-        "shifts",
-        series({name: other.fraction(mean_curve(c), true) for name, c in curves.items()}, SEPARATION, FRACTION),
-    )
+    fractions = {name: other.fraction(mean_curve(own_curves), true) for name, own_curves in curves.items()}
+    run.figure("shifts", series((fractions, SEPARATION, FRACTION)))
     ratios = " and ".join(f"{row['ratio']:.2f} ({name})" for name, row in result.items())
     return f"On the {gas} gas model's sky, predicted over true v12 is {ratios}.", result
 

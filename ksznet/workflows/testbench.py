@@ -23,6 +23,7 @@ from ksznet.workflows.session import Run
 log = logging.getLogger(__name__)
 Result = dict[str, Any]
 NOISY = "cmb+noise"
+_KINDS = (", kSZ alone", ", with noise")
 _REACH_MPC = 200.0  # the paper fits amplitudes below this separation
 FRACTION = r"$\Delta v_{12} / v_{12}^\mathrm{true}$"
 
@@ -96,10 +97,8 @@ class Bench:
         reference = next(iter(result.values()))["ksz"]["ratio"]
         for row in result.values():
             row["shift"] = row["ksz"]["ratio"] / reference - 1
-        self.run.figure(
-            "shifts",
-            series(panels[0], SEPARATION, FRACTION + ", kSZ alone", panels[1], SEPARATION, FRACTION + ", with noise"),
-        )
+        clean, noisy = ((lines, SEPARATION, FRACTION + kind) for lines, kind in zip(panels, _KINDS, strict=True))
+        self.run.figure("shifts", series(clean, noisy))
         return result
 
     def fraction(self, curve: PairwiseCurve, true: Array) -> tuple[Array, Array, Array]:

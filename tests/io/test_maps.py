@@ -6,7 +6,8 @@ from pixell import enmap
 
 from ksznet.catalog import unit_vectors
 from ksznet.errors import InputError
-from ksznet.io.maps import MapFile, read_beam, read_map, read_mask, write_map
+from ksznet.io.beams import read_beam
+from ksznet.io.maps import MapFile, read_map, read_mask, write_map
 from ksznet.sky.geometry import equatorial_band, healpix
 
 

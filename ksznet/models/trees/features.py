@@ -98,7 +98,7 @@ class NfwFilter:
     def apply(self, sky: SkyMap, apertures: bool = False) -> tuple[Filtered, Array]:
         """The filtered maps, and the map's `levels`."""
         modes = Modes.of(sky.geometry, len(self.power) - 1)
-        coefficients = modes.forward(sky.values if sky.good is None else MapFilter(sky, None).fill(sky.values))
+        coefficients = modes.forward(sky.values if sky.good is None else MapFilter(sky, None)(sky.values))
         matched = modes.backward([coefficients], [self.gain[: modes.lmax + 1]])
         high_passed = modes.backward([coefficients], [HighPass()(modes.ell)]) if apertures else None
         spectrum = modes.spectrum(coefficients, coefficients) / (1 if sky.good is None else sky.good.mean())
