@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 import torch
@@ -37,8 +37,7 @@ class Stamps:
         blur = (1.5 * sky.beam.fwhm_arcmin * ARCMIN if sky.beam else 0) + sky.geometry.resolution
         sizes = np.geomspace(size.min(), size.max() * 1.001, _SIZES if np.ptp(size) else 1)
         ell = _MODE_STEP * (np.arange(_MODES) + 0.5) / (extent * sizes + blur)[:, None]
-        q = np.append(0, np.geomspace(0.01 / extent, _MODE_STEP * _MODES / extent, 1500))
-        spectra = np.interp(ell * sizes[:, None], q, transform(q)) * sky.response(ell)
+        spectra = np.interp(ell * sizes[:, None], *_tabulate(transform, extent)) * sky.response(ell)
         shape = np.rint(np.interp(np.log(size), np.log(sizes), np.arange(len(sizes)))).astype(int)
         table = np.pad(spectra @ _hankel(), ((0, 0), (0, 1))).astype(np.float32)
         return cls(table, shape, extent * size + blur)
@@ -73,6 +72,12 @@ class Stamps:
             stretch, amplitude, offset = per_object[:, discs.rows]
             index = discs.chord.mul_(stretch).clamp_(max=_RADII).int().add_(offset.int())
             yield discs, table.index_select(0, index.flatten()).view_as(index).mul_(amplitude)
+
+
+@lru_cache(maxsize=16)
+def _tabulate(transform: Callable[[Array], Array], extent: float) -> tuple[Array, Array]:
+    q = np.append(0, np.geomspace(0.01 / extent, _MODE_STEP * _MODES / extent, 1500))
+    return q, transform(q)
 
 
 @cache
