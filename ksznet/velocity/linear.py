@@ -20,15 +20,12 @@ _DAMPING = {False: 4.0, True: 8.5}
 _KAISER_PASSES = 2
 
 
-def overdensity(volume: Volume, positions: Array, weights: Array) -> Array:
-    """δ of weighted points that share the volume's selection, on its mesh. It fades to 0 where n̄ is low."""
-    field = volume.mesh.deposit(positions, weights)
-    if volume.expected is None:
-        field *= np.float32(volume.mesh.n_nodes / weights.sum())
-        return field - 1
-    field *= np.float32(volume.expected.sum(dtype=float) / weights.sum())
-    field -= volume.expected
-    field /= np.maximum(volume.expected, np.float32(3 * FLOOR * volume.density))
+def _overdensity(volume: Volume) -> Array:
+    """δ on the volume's mesh, up to a constant. It fades to 0 where n̄ is low."""
+    total = volume.mesh.n_nodes if volume.expected is None else volume.expected.sum(dtype=float)
+    field = volume.mesh.deposit(volume.tracers, volume.weights * (total / volume.weights.sum()))
+    if volume.expected is not None:
+        _contrast(field.ravel(), volume.expected.ravel(), 3 * FLOOR * volume.density)
     return field
 
 
@@ -42,7 +39,7 @@ class LinearField:
     @cached_property
     def spectrum(self) -> Array:
         """δ(k) as observed."""
-        return self.volume.mesh.forward(overdensity(self.volume, self.volume.tracers, self.volume.weights))
+        return self.volume.mesh.forward(_overdensity(self.volume))
 
     @cached_property
     def growth_rate(self) -> float:
@@ -84,8 +81,8 @@ class LinearField:
             return self.spectrum
         beta = np.float32(self.growth_rate / self.bias)
         if volume.observer is None:
-            kx, ky, kz = mesh.wavevectors
-            return self.spectrum * (1 - beta * kz**2 / (kx**2 + ky**2 + (1 + beta) * kz**2 + np.float32(1e-20)))
+            kx, ky, kz = (k.ravel() ** 2 for k in mesh.wavevectors)
+            return _undo_kaiser(self.spectrum, kx, ky, kz, beta)
         relaxation = np.float32(1 / (1 + beta / 2))  # each pass shrinks the error by β / (2 + β)
         solution = self.spectrum * relaxation
         for _ in range(_KAISER_PASSES):
@@ -149,6 +146,24 @@ def cube_linear_velocities(volume: Volume) -> Array:
     return np.concatenate(
         [np.einsum("ij,j", cubes.reshape(len(cubes), -1), kernel) for cubes in cut_cubes(volume, shape)]
     )
+
+
+@numba.njit(cache=True, fastmath=True, parallel=True)
+def _contrast(field: Array, expected: Array, least: float) -> None:
+    for node in numba.prange(len(field)):
+        field[node] = (field[node] - expected[node]) / max(expected[node], np.float32(least))
+
+
+@numba.njit(cache=True, fastmath=True, parallel=True, error_model="numpy")
+def _undo_kaiser(spectrum: Array, kx2: Array, ky2: Array, kz2: Array, beta: np.float32) -> Array:
+    """δ(k) / (1 + β μ²), for a line of sight along z."""
+    result = np.empty_like(spectrum)
+    for i in numba.prange(len(kx2)):
+        for j in range(len(ky2)):
+            for k in range(len(kz2)):
+                k2 = kx2[i] + ky2[j] + kz2[k] + np.float32(1e-20)
+                result[i, j, k] = spectrum[i, j, k] * (k2 / (k2 + beta * kz2[k]))
+    return result
 
 
 @numba.njit(cache=True, fastmath=True, parallel=True)

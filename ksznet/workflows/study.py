@@ -47,8 +47,7 @@ def correlation(bench: Bench) -> tuple[str, Result]:
     mass, true = scene.catalog.require("m500"), np.asarray(scene.v_true)
     bins, heavy = np.geomspace(mass.min(), 5e14, 11), mass > run.cfg.data.test_min_mass
     pure = measure(replace(scene, sky=bench.sky.pure), Filtered(bench.sky.pure.values, None))["mean_outer"]
-    lines: dict[str, dict[str, Any]] = {"mean_outer": {"unfiltered kSZ": binned_correlation(mass, -pure, true, bins)}}
-    lines |= {name: {} for name in ("aperture_outer", "predicted", "velocity")}
+    lines: dict[str, dict[str, Any]] = {name: {} for name in ("mean_outer", "aperture_outer", "predicted", "velocity")}
     observed = training.observations(model, scene, highres.telescope(run), run.rng("study", 0), apertures=True)
     for kind, _, (features, *_) in observed:
         predicted = model.conditions[kind].calibrations[model.name].apply(model.raw(features), mass)[0]
@@ -56,6 +55,7 @@ def correlation(bench: Bench) -> tuple[str, Result]:
             lines[name][kind] = binned_correlation(mass, -features[name], true, bins)
         lines["predicted"][kind] = binned_correlation(mass, predicted, true, bins)
         lines["velocity"][kind] = binned_mean(true[heavy], predicted[heavy], np.linspace(-750, 750, 11))
+    lines["mean_outer"]["unfiltered kSZ"] = binned_correlation(mass, -pure, true, bins)
     names = {"mean_outer": "the 2.1′ disk", "aperture_outer": "the 2.1′ aperture", "predicted": "the prediction"}
     disk, aperture, prediction = ((lines[key], _MASS, f"correlation of $v$ with {name}") for key, name in names.items())
     run.figure("features", series(disk, aperture, log_x=True))
