@@ -43,6 +43,7 @@ class Volume:
     velocities: Array | None = None
     observer: Array | None = None
     expected: Array | None = None
+    sample_area: float = np.inf  # steradians over which a typical tracer's n(z) was averaged
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -132,10 +133,11 @@ def survey_volume(galaxies: Sequence[Catalog], selections: Sequence[Selection], 
         positions = plane + i * mesh.cell * axes[:, 0]
         expected[i].flat = sum(selection.expected(positions, mesh.cell) for selection in selections)
 
+    areas = [4 * np.pi * np.mean(selection.completeness > 0) for selection in selections]
     tracers = np.concatenate([sample.positions for sample in galaxies]) @ axes + observer
     return Volume(
         mesh, tracers, np.concatenate([sample.weights for sample in galaxies]),
         float(np.median(mesh.sample(expected, tracers))), clusters.positions @ axes + observer,
         np.arange(len(clusters)), float(np.median(clusters.z)), clusters.cosmology, True, clusters.m500,
-        clusters.v_true, observer, expected,
+        clusters.v_true, observer, expected, float(1 / np.average(np.reciprocal(areas), weights=list(map(len, galaxies)))),
     )  # fmt: skip

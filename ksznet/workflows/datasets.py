@@ -1,6 +1,6 @@
 """The volumes that `data=` stands for: a user's box split by region, or mocks split by seed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
@@ -40,10 +40,13 @@ class Part:
 
 @dataclass(frozen=True)
 class Dataset:
+    """`surveys` are validation surveys, for a model that trains on mock boxes and may be used on the sky."""
+
     train: list[Part]
     validation: list[Part]
     test: Part
     split: dict[str, Any] | None = None
+    surveys: Sequence[Part] = ()
 
 
 def training_set(run: Run, buffer: float) -> Dataset:
@@ -57,7 +60,9 @@ def training_set(run: Run, buffer: float) -> Dataset:
             for box in range(run.cfg.trainer.boxes)
             for view in range(run.cfg.trainer.views)
         ]
-        return Dataset(train + _suite_parts(run), [mock_part(run, "validation")], test)
+        views = range(run.cfg.trainer.views if data.kind == "box" and data.redshift_space else 0)
+        surveys = [mock_part(run, "validation", view, "survey") for view in views]
+        return Dataset(train + _suite_parts(run), [mock_part(run, "validation")], test, surveys=surveys)
 
     whole = user_box(run)
     if whole.context.v_true is None:
@@ -91,21 +96,21 @@ def user_box(run: Run) -> Targets:
         return Targets(box_volume(box, run.cfg.data.redshift_space), box.clusters)
 
 
-def mock_part(run: Run, name: str, view: int = 0) -> Part:
+def mock_part(run: Run, name: str, view: int = 0, kind: str | None = None) -> Part:
     """A box seen along z, x or y, or a survey seen from one of many places in it."""
-    data, mock = run.cfg.data, Mock(run)
-    if data.kind == "map":
+    data, mock, kind = run.cfg.data, Mock(run), kind or run.cfg.data.kind
+    if kind == "map":
         raise InputError("data=pairwise is for the models that read a map; use model=lightgbm, or data=rsd")
     for option in ("clusters", "box", "redshift", "min_mass", "min_tracer_mass", "buffer"):
         if data.get(option) is not None and data.path is None:
             raise InputError(
                 f"data.{option} describes your own box; give data.path too, or change the mock with mock.*"
             )
-    if data.kind == "box" and view > 2:
+    if kind == "box" and view > 2:
         raise InputError("a box has three axes to look along; lower trainer.views, and raise trainer.boxes")
 
     def load() -> Targets:
-        if data.kind == "survey":
+        if kind == "survey":
             galaxies, clusters = mock.survey(name, view)
             volume = survey_volume(galaxies, mock.observed_selections(galaxies), clusters)
             targets = Targets(volume, clusters).select(volume.observed)
@@ -116,7 +121,7 @@ def mock_part(run: Run, name: str, view: int = 0) -> Part:
         scatter = run.rng("masses", name, view).normal(0, run.cfg.mock.mass_scatter_dex, len(targets.context.mass))
         return replace(targets, context=replace(targets.context, mass=targets.context.mass * 10**scatter))
 
-    return Part([mock.parameters, data.kind, data.redshift_space, name, view], load)
+    return Part([mock.parameters, kind, data.redshift_space, name, view], load)
 
 
 def _suite_parts(run: Run) -> list[Part]:

@@ -38,6 +38,8 @@ def main(run: Run) -> dict[str, Any]:
     dataset = training_set(run, model.cube.side / 2 if name == "cnn3d" else _BUFFER)
     if name in NETWORKS:
         checkpoint = _fit_network(run, model, dataset)
+        if model.gives_errors and run.is_main:
+            _calibrate_errors(checkpoint, dataset)
     else:
         checkpoint = run.output(_BEST)
         save_checkpoint(checkpoint, model.fit((p.load().context for p in dataset.train), dataset.split).to_checkpoint())
@@ -87,6 +89,16 @@ def _fit_network(run: Run, network: "VelocityNetwork", dataset: Dataset) -> Path
     logger = WandbLogger(experiment=run.tracker) if run.tracker else None
     best, _ = run.output(_BEST), run.output(_LAST)
     return fit(network, data, best.parent, run.hardware, options.max_epochs, options.patience, logger)
+
+
+def _calibrate_errors(checkpoint: Path, dataset: Dataset) -> None:
+    from ksznet.models.nn.prediction import NetworkModel
+
+    model = load_model(checkpoint)
+    assert isinstance(model, NetworkModel)
+    log.info("Calibrating the errors")
+    model.calibrate_errors(dataset.validation[0].load().context, (part.load().context for part in dataset.surveys))
+    save_checkpoint(checkpoint, model.network.to_checkpoint())
 
 
 def _shard(run: Run, network: "VelocityNetwork", part: Part) -> Path:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ksznet.models.nn.module import Batch, VelocityNetwork
+from ksznet.models.nn.module import ONE_SIGMA, Batch, VelocityNetwork
 from ksznet.physics.constants import Array
 from ksznet.velocity import flow
 from ksznet.velocity.volume import Volume
@@ -30,6 +30,7 @@ class FlowNet(VelocityNetwork):
     """
 
     name = "flownet"
+    gives_errors = True
 
     def __init__(
         self, neighbours: int = 24, width: int = 192, pair_width: int = 48, learning_rate: float = 3e-3
@@ -75,7 +76,10 @@ class FlowNet(VelocityNetwork):
         """The mean square gives a posterior mean. The pinball loss puts 68.3% of the truths within the error."""
         assert error is not None
         excess = ((velocity.detach() - true).abs() - error) / error.detach()
-        return super().loss(velocity, error, true) + 0.05 * torch.maximum(0.683 * excess, -0.317 * excess).mean()
+        return (
+            super().loss(velocity, error, true)
+            + 0.05 * torch.maximum(ONE_SIGMA * excess, (ONE_SIGMA - 1) * excess).mean()
+        )
 
     def optimizer(self) -> torch.optim.Optimizer:
         return torch.optim.AdamW(self.parameters(), self.settings["learning_rate"], weight_decay=0.05, fused=True)

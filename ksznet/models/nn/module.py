@@ -20,6 +20,7 @@ from ksznet.velocity.volume import Volume
 
 Batch = dict[str, Tensor]
 LOG_EVERY = 50
+ONE_SIGMA = 0.683
 VELOCITY_SCALE = 300.0  # km/s; it keeps the losses near 1
 
 
@@ -44,8 +45,11 @@ class VelocityNetwork(LightningModule):
     """A subclass says which per-object arrays it reads and how they map to velocities."""
 
     name: ClassVar[str]
+    gives_errors: ClassVar[bool] = False
     gain: Tensor
     correlation: Tensor
+    error_gain: Tensor
+    survey_error: Tensor  # km/s for a survey of 1 steradian, added in quadrature
 
     def __init__(self, **settings: Any) -> None:
         super().__init__()
@@ -54,6 +58,9 @@ class VelocityNetwork(LightningModule):
         self.scores = VelocityScores()
         self.register_buffer("gain", torch.ones(()))
         self.register_buffer("correlation", torch.full((), torch.nan))
+        if self.gives_errors:
+            self.register_buffer("error_gain", torch.ones(()))
+            self.register_buffer("survey_error", torch.zeros(()))
 
     @property
     @abstractmethod

@@ -1,5 +1,6 @@
 """A trained network behind the model interface, on one device or several."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -11,7 +12,7 @@ from tqdm import tqdm
 from ksznet.catalog import Provenance
 from ksznet.models.base import Domain, Prediction
 from ksznet.models.nn.hardware import Hardware, keep_freed_memory
-from ksznet.models.nn.module import VelocityNetwork
+from ksznet.models.nn.module import ONE_SIGMA, VelocityNetwork
 from ksznet.physics.constants import Array
 from ksznet.velocity.volume import Volume
 
@@ -36,7 +37,30 @@ class NetworkModel:
         if self.domain:
             self.domain.check(context)
         fabric = Fabric(**replace(self.hardware, precision="32").arguments())
-        return Prediction(*fabric.launch(partial(_predict, network=self.network, volume=context)))
+        velocities, *errors = fabric.launch(partial(_predict, network=self.network, volume=context))
+        if not errors:
+            return Prediction(velocities)
+        unseen = float(self.network.survey_error) / _area(context) ** 0.5
+        return Prediction(velocities, np.hypot(float(self.network.error_gain) * errors[0], unseen))
+
+    def calibrate_errors(self, validation: Volume, surveys: Iterable[Volume] = ()) -> None:
+        """Make the errors hold 68.3% of the truths in `validation`, and then in `surveys` too."""
+
+        def residuals_and_errors(volume: Volume) -> tuple[Array, Array]:
+            prediction = self.predict(volume)
+            return np.abs(prediction.v_los - np.asarray(volume.v_true)), np.asarray(prediction.v_los_err)
+
+        self.network.survey_error.zero_()
+        residuals, errors = residuals_and_errors(validation)
+        self.network.error_gain.mul_(float(np.quantile(residuals / errors, ONE_SIGMA)))
+        lacking = [(r**2 - e**2) * _area(survey) for survey in surveys for r, e in [residuals_and_errors(survey)]]
+        if lacking:
+            self.network.survey_error.fill_(max(float(np.quantile(np.concatenate(lacking), ONE_SIGMA)), 0) ** 0.5)
+
+
+def _area(volume: Volume) -> float:
+    """n(z) absorbs the radial modes, whose variance goes as one over the area, until the survey is only a patch."""
+    return max(volume.sample_area, 0.3)
 
 
 def _predict(fabric: Fabric, network: VelocityNetwork, volume: Volume) -> Array:
