@@ -2,21 +2,29 @@
 
 import numpy as np
 import torch
+from torch import Tensor
+from torch.nn.functional import max_pool2d
 
 from ksznet.catalog import Catalog
 from ksznet.mocks.systematics import displace
 from ksznet.sky.cutouts import cutouts
 from ksznet.sky.maps import SkyMap
 
-_SEARCH = 0.6  # physical Mpc/h on each side
-_SIZE = 25
+_SEARCH, _LIKELY = 0.7, 0.25  # physical Mpc/h: how far the search goes, and how far off a centre usually is
+_SIZE = 29
 
 
 def recentre(catalog: Catalog, compton_y: SkyMap) -> Catalog:
-    """The catalogue with each centre on the highest y near it. The map must be equatorial."""
+    """The catalogue with each centre on its likeliest peak of y. The map must be equatorial."""
     step = 2 * _SEARCH / (_SIZE - 1) / catalog.cosmology.angular_distance(catalog.z)
-    images = cutouts(compton_y, catalog.directions, step, _SIZE)
-    north, east = np.divmod(
-        torch.cat([batch.nan_to_num(-np.inf).flatten(1).argmax(1) for batch in images]).numpy(), _SIZE
-    )
+    peaks = torch.cat([_likeliest_peak(images) for images in cutouts(compton_y, catalog.directions, step, _SIZE)])
+    north, east = np.divmod(peaks.numpy(), _SIZE)
     return displace(catalog, (np.column_stack([east, north]) - _SIZE // 2) * step[:, None])
+
+
+def _likeliest_peak(images: Tensor) -> Tensor:
+    """Peaks are weighed by their distance, or one cluster in fifteen would jump to a brighter neighbour."""
+    images, offsets = images.nan_to_num(0.0), torch.linspace(-_SEARCH, _SEARCH, _SIZE)
+    prior = torch.exp(-(offsets**2 + offsets[:, None] ** 2) / (2 * _LIKELY**2))
+    is_peak = images == max_pool2d(images, 3, stride=1, padding=1)
+    return (images * prior * is_peak).flatten(1).argmax(1)

@@ -134,10 +134,11 @@ def survey_volume(galaxies: Sequence[Catalog], selections: Sequence[Selection], 
         expected[i].flat = sum(selection.expected(positions, mesh.cell) for selection in selections)
 
     areas = [4 * np.pi * np.mean(selection.completeness > 0) for selection in selections]
+    area = float(1 / np.average(np.reciprocal(areas), weights=[len(sample) for sample in galaxies]))
     tracers = np.concatenate([sample.positions for sample in galaxies]) @ axes + observer
     return Volume(
         mesh, tracers, np.concatenate([sample.weights for sample in galaxies]),
         float(np.median(mesh.sample(expected, tracers))), clusters.positions @ axes + observer,
         np.arange(len(clusters)), float(np.median(clusters.z)), clusters.cosmology, True, clusters.m500,
-        clusters.v_true, observer, expected, float(1 / np.average(np.reciprocal(areas), weights=list(map(len, galaxies)))),
+        clusters.v_true, observer, expected, area,
     )  # fmt: skip
