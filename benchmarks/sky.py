@@ -77,7 +77,8 @@ def cutouts() -> Iterator[Line]:
     ours, images = timed(
         lambda: torch.cat(list(ksznet.cutouts(sky, catalog.directions, np.full(len(catalog), step), size)))
     )
-    np.testing.assert_allclose(images[:sample].flip(2), expected, atol=0.01)
+    inner = np.s_[:sample, 4:-4, 4:-4]  # pixell tapers the rim
+    np.testing.assert_allclose(images.flip(2)[inner], expected[inner], atol=0.005)
     yield versus(f"20,000 cut-outs of {size}², CAR", ours, "`pixell.reproject.thumbnails`", peer)
 
     matched = NfwFilter(1.0, sky.response(np.arange(21_601)), np.ones(21_601))

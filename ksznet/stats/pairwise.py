@@ -40,7 +40,7 @@ class Pairs:
         width = max(edges[-1] / 4, np.cbrt(lengths.prod() / (8 * n)))
         columns = np.column_stack([np.linalg.norm(positions, axis=1), weights, values, regions, np.arange(n)])
         cells = cell_list(positions - corner, columns, lengths, width)
-        first_bin = np.searchsorted(edges, np.arange(_LOOKUP + 1) * edges[-1] / _LOOKUP, side="right")
+        first_bin = np.searchsorted(edges, np.arange(_LOOKUP + 1) * edges[-1] / _LOOKUP, side="right").astype(np.uint64)
         sums, by_region, totals = _sum_pairs(
             cells, cells.points.T.copy(), np.append(edges, np.inf).astype(float), first_bin, int(regions.max()) + 1
         )
@@ -90,38 +90,35 @@ def _sum_pairs(
     sums = np.zeros((n, n_bins))
     by_region, totals = np.zeros((_CHUNKS, 2, n_regions, n_bins)), np.zeros((_CHUNKS, 3, n_bins))
     for chunk in numba.prange(_CHUNKS):
-        distance, geometry = np.empty(1024), np.empty(1024)
+        others, squares = np.empty(n + 1, np.uint64), np.empty(n + 1)
         own = np.empty((2, n_bins + 2, 4))  # [same region?, slot]: Σ w c, Σ w c vⱼ, Σ w c², pairs
         for block in range(chunk * 64, n, _CHUNKS * 64):
             for i in range(block, min(block + 64, n)):
                 own[:] = 0
                 runs = runs_near(cells, cells.points[i, :3], np.full(3, reach), False, reach)
+                found = 0
                 for run in range(len(runs)):
-                    for first in range(int(runs[run, 0]), int(runs[run, 1]), 1024):
-                        count = min(1024, int(runs[run, 1]) - first)
-                        xs, ys, zs, rs = x[first:], y[first:], z[first:], r[first:]
-                        for k in range(count):  # no branches, so that it vectorises
-                            square = (x[i] - xs[k]) ** 2 + (y[i] - ys[k]) ** 2 + (z[i] - zs[k]) ** 2
-                            distance[k] = np.sqrt(square)
-                            geometry[k] = (
-                                (r[i] - rs[k]) * ((r[i] + rs[k]) ** 2 - square) / (4 * r[i] * rs[k] * distance[k])
-                            )
-                        for k in range(count):
-                            if 0 < distance[k] < reach:
-                                slot = first_bin[int(distance[k] * (_LOOKUP / reach))]
-                                while distance[k] >= edges[slot]:
-                                    slot += 1
-                                j = first + k
-                                term, same = weight[j] * geometry[k], int(region[j] == region[i])
-                                own[same, slot, 0] += term
-                                own[same, slot, 1] += term * value[j]
-                                own[same, slot, 2] += term * geometry[k]
-                                own[same, slot, 3] += 1
+                    first, stop = np.uint64(runs[run, 0]), np.uint64(runs[run, 1])
+                    for j in range(first, stop):  # gathered without a branch, which could not be predicted
+                        square = (x[i] - x[j]) ** 2 + (y[i] - y[j]) ** 2 + (z[i] - z[j]) ** 2
+                        others[np.uint64(found)], squares[np.uint64(found)] = j, square
+                        found += (square > 0) & (square < reach * reach)
+                for k in range(found):
+                    j, distance = others[k], np.sqrt(squares[k])
+                    geometry = (r[i] - r[j]) * ((r[i] + r[j]) ** 2 - squares[k]) / (4 * r[i] * r[j] * distance)
+                    slot = first_bin[np.uint64(distance * (_LOOKUP / reach))]
+                    while distance >= edges[slot]:
+                        slot += np.uint64(1)
+                    term, same = weight[j] * geometry, np.uint64(region[j] == region[i])
+                    own[same, slot, 0] += term
+                    own[same, slot, 1] += term * value[j]
+                    own[same, slot, 2] += term * geometry
+                    own[same, slot, 3] += 1
                 for same in range(2):
                     share = 1 - same / 2  # a pair within one region is met twice
                     for b in range(n_bins):
-                        linear, others, squares, pairs = own[same, b + 1]
-                        numerator, denominator = weight[i] * (linear * value[i] - others), weight[i] * squares
+                        linear, theirs, quadratic, pairs = own[same, b + 1]
+                        numerator, denominator = weight[i] * (linear * value[i] - theirs), weight[i] * quadratic
                         sums[int(row[i]), b] += weight[i] * linear
                         by_region[chunk, 0, int(region[i]), b] += share * numerator
                         by_region[chunk, 1, int(region[i]), b] += share * denominator
