@@ -45,7 +45,7 @@ def main(run: Run) -> dict[str, Any]:
     }
     estimates = {name: {key: result[key] for key in ("f_gas", "f_gas_err", "snr")} for name, result in stacks.items()}
     run.figure("f_gas", gas_fractions(estimates, run.cfg.mock.sky.f_gas))
-    run.figures += [_folder(run, "box") / "velocities.png", *sorted(_folder(run, "stack").glob("*.png"))]
+    run.figures += [_folder(run, "box") / "velocities.png", *sorted(_folder(run, "stack").glob("*.png"), reverse=True)]
 
     summary = (
         f"On a mock box that it never saw, the CNN reaches r = {box['r']:.3f}; on the mock survey, the best model "

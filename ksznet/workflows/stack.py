@@ -148,10 +148,10 @@ def _splits(run: Run, stack: Stack, model: GasModel | None) -> list[dict[str, An
 
 def _null_tests(run: Run, stack: Stack, data: StackedProfile) -> dict[str, nulls.NullTest]:
     options, sky, tests = run.cfg.nulls, stack.sky, {}
-    log.info("Running the null tests")
     ensembles = {"random_positions": nulls.random_positions_test, "shuffles": nulls.shuffled_velocities}
     for name, test in ensembles.items():
         if options[name] > len(data.values) + 4:
+            log.info("Null test: %s", name.replace("_", " "))
             tests[name] = test(stack, data, options[name], run.rng(name))
         elif options[name]:
             run.note(f"nulls.{name}={options[name]} is too few for {len(data.values)} bins, so that test is left out.")
@@ -163,6 +163,7 @@ def _null_tests(run: Run, stack: Stack, data: StackedProfile) -> dict[str, nulls
         if difference.any():
             tests["half_difference"] = nulls.empty_map(stack, difference, run.rng("halves"))
     if options.simulated_cmb and sky.beam:
+        log.info("Null test: a simulated CMB")
         tests["simulated_cmb"] = nulls.empty_map(
             stack, cmb_map(sky, run.cosmology, run.rng("null cmb")), run.rng("cmb")
         )
