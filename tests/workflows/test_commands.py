@@ -238,3 +238,14 @@ def test_psz2_on_wmap(run, shared, rng):
     )
     assert stack["cuts"][0] == {"table": "psz2.csv", "cut": "no redshift", "removed": 559, "left": 1094}
     assert stack["p_value"] > 0.001 and stack["f_gas"] is None and 0.5 < np.sqrt(stack["covariance"][0][0]) < 5
+
+
+def test_training_on_pinocchio(run, shared):
+    words = [f"data.path={shared}/halos/pinocchio_z1.csv", "data.box=500", "data.redshift=1", "cosmology.omega_m=0.25"]
+    trained = run("train", "model=cnn3d", "data=no_rsd", *words, "trainer.max_epochs=2")
+    assert trained["r"] > 0.3 and trained["split"]["buffer_mpc_h"] == 125
+
+
+def test_stack_without_files_uses_the_mock(run, demo):
+    stack = run("stack", "experiment=smoke", "mock.sky.cmb=false", "mock.sky.noise=0.01", "mock.sky.tsz=0", *QUICK)
+    assert stack["f_gas"] == pytest.approx(0.09, rel=0.03) and stack["velocities"]["source"] == "truth"
