@@ -99,9 +99,9 @@ def _sum_pairs(
                 found = 0
                 for run in range(len(runs)):
                     first, stop = np.uint64(runs[run, 0]), np.uint64(runs[run, 1])
-                    for j in range(first, stop):  # gathered without a branch, which could not be predicted
-                        square = (x[i] - x[j]) ** 2 + (y[i] - y[j]) ** 2 + (z[i] - z[j]) ** 2
-                        others[np.uint64(found)], squares[np.uint64(found)] = j, square
+                    for p in range(first, stop):  # gathered without a branch, which could not be predicted
+                        square = (x[i] - x[p]) ** 2 + (y[i] - y[p]) ** 2 + (z[i] - z[p]) ** 2
+                        others[np.uint64(found)], squares[np.uint64(found)] = p, square
                         found += (square > 0) & (square < reach * reach)
                 for k in range(found):
                     j, distance = others[k], np.sqrt(squares[k])
@@ -114,10 +114,10 @@ def _sum_pairs(
                     own[same, slot, 1] += term * value[j]
                     own[same, slot, 2] += term * geometry
                     own[same, slot, 3] += 1
-                for same in range(2):
-                    share = 1 - same / 2  # a pair within one region is met twice
+                for within in range(2):
+                    share = 1 - within / 2  # a pair within one region is met twice
                     for b in range(n_bins):
-                        linear, theirs, quadratic, pairs = own[same, b + 1]
+                        linear, theirs, quadratic, pairs = own[within, b + 1]
                         numerator, denominator = weight[i] * (linear * value[i] - theirs), weight[i] * quadratic
                         sums[int(row[i]), b] += weight[i] * linear
                         by_region[chunk, 0, int(region[i]), b] += share * numerator
