@@ -1,8 +1,10 @@
-"""Refusing work that cannot fit in memory."""
+"""Keeping work within the memory: the size of a batch, and refusing what cannot fit."""
 
 import psutil
 
 from ksznet.errors import InputError
+
+BATCH_ELEMENTS = {"cpu": 2**18, "cuda": 2**25}  # by device; a CPU's batch stays in its cache
 
 
 def require_memory(n_bytes: float, what: str, remedy: str) -> None:

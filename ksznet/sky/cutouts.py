@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ksznet.limits import BATCH_ELEMENTS
 from ksznet.physics.constants import Array
-from ksznet.sky.discs import BATCH_PIXELS
 from ksznet.sky.maps import SkyMap
 from ksznet.sky.measure import CPU
 
@@ -33,7 +33,7 @@ def cutouts(sky: SkyMap, directions: Array, step: Array, size: int, device: torc
     rings = [torch.as_tensor(a, device=device) for a in (g.circle, g.start, g.length)]
     phi0 = torch.as_tensor(g.phi0 / (2 * np.pi), dtype=torch.float32, device=device)
 
-    for sin, cos, phi, width in objects.split(max(1, BATCH_PIXELS[device.type] // 4 // size**2), dim=1):
+    for sin, cos, phi, width in objects.split(max(1, BATCH_ELEMENTS[device.type] // 4 // size**2), dim=1):
         east, north = width * offsets, width * offsets[:, None]
         outward = sin - north * cos
         sample_theta = torch.atan2(torch.hypot(outward, east), cos + north * sin)

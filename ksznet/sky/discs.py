@@ -7,10 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ksznet.limits import BATCH_ELEMENTS
 from ksznet.physics.constants import Array
 from ksznet.sky.geometry import Geometry
-
-BATCH_PIXELS = {"cpu": 2**18, "cuda": 2**25}  # a CPU batch stays in the cache
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ def iterate_discs(geometry: Geometry, directions: Array, radius: Array, device: 
     order = np.lexsort((rings, np.rint(8 * np.log2(columns))))
     order = order[rings[order] > 0]
     cost = np.cumsum((rings * columns)[order])
-    batches = np.split(order, np.flatnonzero(np.diff(cost // BATCH_PIXELS[device.type])) + 1)
+    batches = np.split(order, np.flatnonzero(np.diff(cost // BATCH_ELEMENTS[device.type])) + 1)
 
     objects = torch.as_tensor(np.stack([theta, phi, chord(radius) ** 2 / 4, first, rings]), device=device)
     ring_table = np.stack([geometry.theta, geometry.phi0, geometry.circle, geometry.start, geometry.length])

@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ksznet.limits import BATCH_ELEMENTS
 from ksznet.physics.constants import Array
 
-_BATCH_ELEMENTS = 2**22
+_OBJECTS_PER_TURN = 32  # so few turns of a ring scatter as independent shuffles do
 
 
 @dataclass(frozen=True)
@@ -35,21 +36,32 @@ class Stacker:
         n_regions = int(regions.max()) + 1
         terms = self._tensor(np.hstack([self._terms(temperatures), self._norms]))
         totals = terms.new_zeros((n_regions, terms.shape[1])).index_add_(0, self._tensor(regions), terms)
-        drawn = (
-            rng.multinomial(n_regions, np.full(n_regions, 1 / n_regions), size) for size in _sizes(count, n_regions)
-        )
-        sums, norms = np.hsplit(torch.cat([self._tensor(times).double() @ totals for times in drawn]).cpu().numpy(), 2)
+        resamples = []
+        for size in _sizes(count, BATCH_ELEMENTS[self.device.type] // n_regions):
+            drawn = self._tensor(rng.integers(n_regions, size=(size, n_regions)))
+            times = totals.new_zeros(drawn.shape).scatter_add_(1, drawn, totals.new_ones(1).expand_as(drawn))
+            resamples.append(times @ totals)
+        sums, norms = np.hsplit(torch.cat(resamples).cpu().numpy(), 2)
         return np.divide(sums, norms, out=np.tile(self(temperatures), (count, 1)), where=norms > 0)
 
     def shuffled(self, temperatures: Array, count: int, rng: np.random.Generator) -> Array:
-        """`count` profiles, each with the velocities dealt to other objects."""
-        terms = self._tensor(self.weights * self._centred(temperatures)).float()
-        weights = self._tensor(self.weights).float()
-        velocities = (self.velocities - self.velocities.mean()).astype(np.float32)
+        """`count` profiles, each with the velocities dealt to other objects.
+
+        The objects stand in a ring in random order, and so do the velocities. Each turn of one ring against the other
+        is a uniformly random deal that shares no pair with the other turns, so one pair of permutations serves many.
+        """
+        n = len(self.velocities)
+        terms = self._tensor(np.stack([self.weights * self._centred(temperatures), self.weights])).float()
+        velocities = self._tensor(self.velocities - self.velocities.mean()).float()
         profiles = []
-        for size in _sizes(count, len(velocities)):
-            dealt = self._tensor(rng.permuted(np.broadcast_to(velocities, (size, len(velocities))), axis=1))
-            profiles.append((dealt @ terms) / (dealt.abs() @ weights))
+        for turns in _sizes(count, n // _OBJECTS_PER_TURN):
+            objects, ring = (self._tensor(rng.permutation(n)) for _ in range(2))
+            dealt = velocities[torch.cat([ring, ring[: turns - 1]])].unfold(0, n, 1)
+            sums, step = terms.new_zeros((2, turns, terms.shape[2])), max(1, BATCH_ELEMENTS[self.device.type] // turns)
+            for rows, own in zip(objects.split(step), dealt.split(step, dim=1), strict=True):
+                sums[0].addmm_(own := own.contiguous(), terms[0, rows])
+                sums[1].addmm_(own.abs(), terms[1, rows])
+            profiles.append(sums[0] / sums[1])
         return torch.cat(profiles).double().cpu().numpy()
 
     @cached_property
@@ -78,7 +90,7 @@ def effective_samples(regions: Array) -> float:
     return float(sizes.sum() ** 2 / np.square(sizes).sum())
 
 
-def _sizes(count: int, width: int) -> Iterator[int]:
-    """Split `count` rows of `width` numbers into batches of bounded memory."""
-    step = max(1, _BATCH_ELEMENTS // width)
+def _sizes(count: int, largest: int) -> Iterator[int]:
+    """Split `count` into batches."""
+    step = max(1, largest)
     return (min(step, count - start) for start in range(0, count, step))

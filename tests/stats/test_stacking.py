@@ -3,6 +3,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import ks_2samp
 
 from ksznet.stats.stacking import Stacker
 
@@ -23,11 +24,24 @@ def test_is_equation_1_and_ignores_offsets(seed, velocity_offset, shared_tempera
 
 
 def test_resamples_have_the_scatter_of_fresh_noise(rng):
-    v = rng.normal(0, 300, 2000)
-    stacker, noise = Stacker(v, np.ones((2000, 2)), CPU), rng.normal(size=(2000, 2)) + 100
+    v = rng.normal(0, 300, 20_000)
+    stacker, noise = Stacker(v, np.ones((20_000, 2)), CPU), rng.normal(size=(20_000, 2)) + 100
     expected = np.linalg.norm(v) / np.abs(v).sum()
-    assert stacker.bootstrap(noise, np.arange(2000), 1000, rng).std(0) == pytest.approx(expected, rel=0.08)
-    assert stacker.shuffled(noise, 1000, rng).std(0) == pytest.approx(expected, rel=0.08)
+    assert stacker.bootstrap(noise, np.arange(20_000), 2000, rng).std(0) == pytest.approx(expected, rel=0.06)
+    assert stacker.shuffled(noise, 2000, rng).std(0) == pytest.approx(expected, rel=0.06)
+
+
+@pytest.mark.parametrize("n", [20, 3000])
+def test_shuffles_scatter_as_independent_permutations_do(rng, n):
+    """Even where neighbours in the catalogue share their velocity and their temperature, and a few objects dominate."""
+    v, temperatures = np.sort(rng.normal(0, 300, n)), np.sort(rng.normal(size=(n, 1)), axis=0)
+    weights = rng.lognormal(0, 1.5, (n, 1))
+    terms = (weights * (temperatures - np.average(temperatures, weights=weights)))[:, 0]
+    dealt = rng.permuted(np.tile(v - v.mean(), (4000, 1)), axis=1)
+    expected = dealt @ terms / (np.abs(dealt) @ weights[:, 0])
+    shuffles = Stacker(v, weights, CPU).shuffled(temperatures, 4000, rng)[:, 0]
+    assert ks_2samp(shuffles, expected).pvalue > 0.003
+    assert shuffles.reshape(200, 20).mean(1).std() == pytest.approx(expected.std() / np.sqrt(20), rel=0.15)
 
 
 def test_regions_catch_what_neighbours_share(rng):

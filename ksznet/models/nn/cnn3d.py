@@ -1,7 +1,6 @@
 """The 3D CNN of Tanimura et al. (2022)."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import asdict
 from itertools import pairwise
 from typing import Any
@@ -9,9 +8,9 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from ksznet.errors import InputError
+from ksznet.models.nn.convolutions import PooledConvolutions
 from ksznet.models.nn.module import VELOCITY_SCALE, Batch, VelocityNetwork
 from ksznet.physics.constants import Array
 from ksznet.velocity.cubes import CubeShape, cut_cubes
@@ -40,9 +39,8 @@ class Cnn3d(VelocityNetwork):
         side = cube_cells >> len(filters)
         if side == 0:
             raise InputError(f"{len(filters)} poolings need model.cube_cells of at least {2 ** len(filters)}")
-        self.convolutions = nn.ModuleList(nn.Conv3d(a, b, 3, padding=1) for a, b in pairwise([1, *filters]))
+        self.convolutions = PooledConvolutions(pairwise([1, *filters]))
         self.head = nn.Sequential(nn.Linear(filters[-1] * side**3, dense), nn.ReLU(), nn.Linear(dense, 1))
-        self.to(memory_format=torch.channels_last_3d)
 
     @property
     def feature_settings(self) -> dict[str, Any]:
@@ -52,15 +50,8 @@ class Cnn3d(VelocityNetwork):
         return ({"cube": torch.from_numpy(cubes).half().numpy()} for cubes in cut_cubes(volume, self.cube))
 
     def forward(self, batch: Batch) -> tuple[Tensor, None]:
-        # With the channel as the last axis in memory, the convolutions take their fastest path.
-        x = (batch["cube"].float() * _DELTA_SCALE)[..., None].permute(0, 4, 1, 2, 3)
-        for convolution in self.convolutions:
-            # On blocks narrower than the kernel, torch 2.13 gets the bf16 weight gradient wrong on CPUs.
-            narrow = x.shape[-1] < 3
-            with torch.autocast(x.device.type, enabled=False) if narrow else nullcontext():
-                x = convolution(x.float() if narrow else x)
-            x = functional.max_pool3d(x, 2).relu_()  # the same as ReLU first, on an eighth of the values
-        return self.head(x.permute(0, 2, 3, 4, 1).flatten(1))[:, 0].float() * VELOCITY_SCALE, None
+        features = self.convolutions(batch["cube"].float() * _DELTA_SCALE)
+        return self.head(features.flatten(1))[:, 0].float() * VELOCITY_SCALE, None
 
     def optimizer(self) -> torch.optim.Optimizer:
         return torch.optim.RMSprop(self.parameters(), self.settings["learning_rate"], alpha=0.9, eps=1e-7, foreach=True)

@@ -10,13 +10,12 @@ from lightning_fabric import Fabric
 from tqdm import tqdm
 
 from ksznet.catalog import Provenance
+from ksznet.limits import BATCH_ELEMENTS
 from ksznet.models.base import Domain, Prediction
 from ksznet.models.nn.hardware import Hardware, keep_freed_memory
 from ksznet.models.nn.module import ONE_SIGMA, VelocityNetwork
 from ksznet.physics.constants import Array
 from ksznet.velocity.volume import Volume
-
-_ELEMENTS_PER_BATCH = {"cpu": 2**18, "cuda": 2**24}  # on a CPU, the activations then stay in the cache
 
 
 @dataclass(frozen=True)
@@ -75,7 +74,7 @@ def _predict(fabric: Fabric, network: VelocityNetwork, volume: Volume) -> Array:
         tqdm(total=len(share), desc="Predicting", unit=" targets", leave=False, disable=hidden) as bar,
     ):
         for features in network.features(share):
-            size = max(1, _ELEMENTS_PER_BATCH[fabric.device.type] // max(array[0].size for array in features.values()))
+            size = max(1, BATCH_ELEMENTS[fabric.device.type] // max(array[0].size for array in features.values()))
             tensors = [torch.as_tensor(array, device=fabric.device).split(size) for array in features.values()]
             for parts in zip(*tensors, strict=True):
                 velocity, error = network(dict(zip(features, parts, strict=True)))
