@@ -14,15 +14,35 @@ from ksznet.sky.geometry import Geometry
 
 @dataclass(frozen=True)
 class Discs:
-    """A batch of objects, each with a padded list of pixels.
+    """A batch of objects, each with a padded list of pixels: one run of `width` for each ring that it meets.
 
-    `rows` are the objects' indices. `pixels` and `chord` are (objects, pixels): `chord` is 2 sin(θ/2) at a distance θ,
-    and for padding it exceeds the disc's radius. A pixel that the map does not cover has the index `n_pixels`.
+    `rows` are the objects' indices. `chord` is (objects, pixels), and is 2 sin(θ/2) at a distance θ. For padding it
+    exceeds the disc's radius. A run is the pixels from its `first` on, except the `broken` runs, which list theirs.
     """
 
     rows: Tensor
-    pixels: Tensor
     chord: Tensor
+    width: int
+    first: Tensor
+    broken: Tensor
+    listed: Tensor
+
+    @property
+    def pixels(self) -> Tensor:
+        """The indices of the pixels, (objects, pixels). One that the map does not cover has the index `n_pixels`."""
+        runs = self.first[:, None] + torch.arange(self.width, device=self.first.device)
+        return runs.index_copy_(0, self.broken, self.listed).view_as(self.chord)
+
+    def take(self, values: Tensor) -> Tensor:
+        """A map at `pixels`, and 0 off the map. Copying whole runs is several times faster than indexing each pixel."""
+        if len(self.broken) < len(self.first):
+            runs = values.unfold(0, self.width, 1).index_select(0, self.first)
+        else:
+            runs = values.new_empty(self.listed.shape)
+        if len(self.broken):
+            listed = values[self.listed.clamp(max=len(values) - 1)].masked_fill_(self.listed == len(values), 0)
+            runs.index_copy_(0, self.broken, listed)
+        return runs.view_as(self.chord)
 
 
 def chord(angle: Array) -> Array:
@@ -48,44 +68,45 @@ def iterate_discs(geometry: Geometry, directions: Array, radius: Array, device: 
     batches = np.split(order, np.flatnonzero(np.diff(cost // BATCH_ELEMENTS[device.type])) + 1)
 
     objects = torch.as_tensor(np.stack([theta, phi, chord(radius) ** 2 / 4, first, rings]), device=device)
-    ring_table = np.stack([geometry.theta, geometry.phi0, geometry.circle, geometry.start, geometry.length])
-    ring_tensor = torch.as_tensor(ring_table, device=device)
-    partial = bool((geometry.length < geometry.circle).any())
+    ring_table = [
+        geometry.theta,
+        np.sin(geometry.theta),
+        geometry.phi0,
+        geometry.circle,
+        geometry.start,
+        geometry.length,
+    ]
+    ring_tensor = torch.as_tensor(np.stack(ring_table), device=device)
     for batch in filter(len, batches):
-        rows = torch.as_tensor(batch, device=device)
-        yield Discs(rows, *_block(objects[:, rows, None], ring_tensor, int(rings[batch].max()), partial))
+        yield _block(torch.as_tensor(batch, device=device), objects, ring_tensor, int(rings[batch].max()))
 
 
-def _block(objects: Tensor, ring_table: Tensor, n_rings: int, partial: bool) -> tuple[Tensor, Tensor]:
-    theta, phi, limit, first, count = objects
+def _block(rows: Tensor, objects: Tensor, ring_table: Tensor, n_rings: int) -> Discs:
+    theta, phi, limit, first, count = objects[:, rows, None]
     step = torch.arange(n_rings, device=objects.device)
     ring = (first.long() + step).clamp_(max=ring_table.shape[1] - 1)
-    ring_theta, phi0, circle, start, length = ring_table[:, ring]
+    ring_theta, sin_theta, phi0, circle, start, length = ring_table[:, ring]
 
     # The haversine formula: sin²(d/2) = along + across × sin²(Δφ/2).
     along = torch.where(step < count, torch.sin((ring_theta - theta) / 2) ** 2, 2.0)
-    across = torch.sin(ring_theta) * torch.sin(theta)
+    across = sin_theta * torch.sin(theta)
     per_radian = circle / (2 * np.pi)
     half_run = 2 * per_radian * torch.asin(((limit - along) / across.clamp(min=1e-30)).clamp_(0, 1).sqrt_())
     centre = (phi - phi0) * per_radian
     low = torch.ceil(centre - half_run)
-    n_columns = int(torch.minimum(torch.floor(centre + half_run) - low + 1, circle).max().clamp(min=1))
-    column = torch.arange(n_columns, device=objects.device, dtype=torch.int32)
+    width = int(torch.minimum(torch.floor(centre + half_run) - low + 1, circle).max().clamp(min=1))
+    column = torch.arange(width, device=objects.device)
 
     half_step = (np.pi / circle).float()[..., None]
     distance = torch.addcmul((low - centre).float()[..., None] * half_step, half_step, column.float()).sin_().square_()
     distance = distance.mul_((4 * across).float()[..., None]).add_((4 * along).float()[..., None]).sqrt_()
 
-    low = low % circle
-    pixels = (start + low).int()[..., None] + column
-    # Runs that wrap in longitude, that would lap a short ring, or that leave a partial map are rare, and mended apart.
-    odd = torch.nonzero(low + n_columns > length, as_tuple=True)
-    if len(odd[0]):
-        ring_circle = circle[odd].int()[:, None]
-        wrapped = (low[odd].int()[:, None] + column) % ring_circle
-        mended = start[odd].int()[:, None] + wrapped
-        if partial:
-            mended.masked_fill_(wrapped >= length[odd][:, None], int(ring_table[4].sum()))
-        pixels[odd] = mended
-        distance[odd] = distance[odd].masked_fill_(column >= ring_circle, 4.0)
-    return pixels.flatten(1), distance.flatten(1)
+    # Runs that wrap in longitude, that would lap a short ring, or that leave a partial map are rare, and listed apart.
+    low, circle, start, length = (values.flatten().long() for values in (low % circle, circle, start, length))
+    broken = torch.nonzero(low + width > length)[:, 0]
+    wrapped = (low[broken, None] + column) % circle[broken, None]
+    n_pixels = ring_table[-2:, -1].sum().long()
+    listed = torch.where(wrapped < length[broken, None], start[broken, None] + wrapped, n_pixels)
+    runs = distance.view(-1, width)
+    runs[broken] = runs[broken].masked_fill_(column >= circle[broken, None], 4.0)
+    return Discs(rows, distance.flatten(1), width, (start + low).index_fill_(0, broken, 0), broken, listed)

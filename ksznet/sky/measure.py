@@ -60,29 +60,29 @@ def measure_annuli(
     n_bins, radius = len(edges) - 1, edges[-1] * scale
     sources = [torch.as_tensor(values, device=device) for values in maps]
     usable = None if good is None else torch.as_tensor(good, device=device)
-    partial = bool((geometry.length < geometry.circle).any())
+    if usable is None and (geometry.length < geometry.circle).any():
+        usable = torch.tensor(True, device=device).expand(geometry.n_pixels)
     binning = _Binning(edges, scale, device)
     # Slot 0 is inside the first edge, then come the bins, and the rest; masked pixels fill a second such set.
     slots = n_bins + 2
-    totals = torch.zeros((len(maps) + 1, len(scale), 2 * slots), dtype=torch.float64, device=device)
+    totals = torch.zeros((len(maps) + 1, len(scale), 2 * slots), device=device)
     for discs in iterate_discs(geometry, directions, radius, device):
-        slot, pixels = binning(discs.rows, discs.chord), discs.pixels.flatten()
-        if partial:
-            slot.add_(discs.pixels == geometry.n_pixels, alpha=slots)
-            pixels = pixels.clamp(max=geometry.n_pixels - 1)
+        slot = binning(discs.rows, discs.chord)
         if usable is not None:
-            slot.add_(~usable.index_select(0, pixels).view_as(slot) & (slot < slots), alpha=slots)
-        batch = torch.zeros((len(maps) + 1, len(slot), 2 * slots), device=device)
+            slot.add_(~discs.take(usable), alpha=slots)
+        slot = slot.long()
+        batch = totals.new_zeros((len(maps) + 1, len(slot), 2 * slots))
         batch[0].scatter_add_(1, slot, batch.new_ones(1).expand_as(slot))
         for total, source in zip(batch[1:], sources, strict=True):
-            total.scatter_add_(1, slot, source.index_select(0, pixels).view_as(slot))
-        totals[:, discs.rows] = batch.double()
+            total.scatter_add_(1, slot, discs.take(source))
+        totals[:, discs.rows] = batch
 
     result = totals.cpu().numpy()
-    seen, hidden = result[0, :, : slots - 1].sum(1), result[0, :, slots:-1].sum(1)
+    seen, hidden = result[0, :, : slots - 1].sum(1, float), result[0, :, slots:-1].sum(1, float)
     covered = _latitude_coverage(geometry, directions, radius)
     masked = 1 - covered * seen / np.maximum(seen + hidden, 1)
-    return Annuli(result[1:, :, 1 : slots - 1], result[0, :, 1 : slots - 1], masked)
+    binned = result[..., 1 : slots - 1].astype(float)
+    return Annuli(binned[1:], binned[0], masked)
 
 
 class _Binning:
@@ -98,7 +98,7 @@ class _Binning:
         if not self.even:
             return torch.searchsorted(self.table[rows], chords, right=True)
         half_angle = chords.mul_(0.5).asin_().nan_to_num_(nan=np.pi)
-        return half_angle.mul_(self.table[rows]).add_(1).clamp_(max=self.n_edges).long()
+        return half_angle.mul_(self.table[rows]).add_(1).clamp_(max=self.n_edges).floor_()
 
 
 def _latitude_coverage(geometry: Geometry, directions: Array, radius: Array) -> Array:

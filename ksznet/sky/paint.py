@@ -51,15 +51,15 @@ class Stamps:
         """The map of all the profiles, each times its `flux` [µK steradian]."""
         values = torch.zeros(geometry.n_pixels + 1, device=device)
         for discs, profile in self._evaluate(geometry, directions, flux, device):
-            values.scatter_add_(0, discs.pixels.flatten().long(), profile.flatten())
+            values.scatter_add_(0, discs.pixels.flatten(), profile.flatten())
         return values[:-1].cpu().numpy()
 
     def project(self, geometry: Geometry, directions: Array, values: Array, device: torch.device = CPU) -> Array:
         """Σ profile × map over each object's pixels: the transpose of `paint`."""
-        source = torch.as_tensor(np.append(values, np.float32(0)), device=device)
+        source = torch.as_tensor(values, device=device)
         sums = torch.zeros(len(directions), device=device)
         for discs, profile in self._evaluate(geometry, directions, np.ones(len(directions)), device):
-            sums[discs.rows] = profile.mul_(source.index_select(0, discs.pixels.flatten()).view_as(profile)).sum(1)
+            sums[discs.rows] = profile.mul_(discs.take(source)).sum(1)
         return sums.double().cpu().numpy()
 
     def _evaluate(
