@@ -17,15 +17,37 @@ class CellList(NamedTuple):
     width: Array
 
 
-def cell_list(positions: Array, values: Array, lengths: Array, width: float) -> CellList:
+def cell_list(positions: Array, values: Array, lengths: Array, width: Array | float) -> CellList:
     """Sort `positions` and their `values` into cells at least `width` wide that fill `lengths`."""
     shape = np.maximum(lengths // width, 1).astype(np.int64)
-    positions = positions % lengths
-    indices = np.minimum((positions * (shape / lengths)).astype(np.int64), shape - 1)
-    cells = np.ravel_multi_index(tuple(indices.T), tuple(shape))
-    starts = np.append(0, np.cumsum(np.bincount(cells, minlength=shape.prod())))
-    points = np.column_stack([positions, values])[np.argsort(cells, kind="stable")]
-    return CellList(points, starts, shape, lengths / shape)
+    values = np.asarray(values, float).reshape(len(positions), -1)
+    return CellList(*_sort(np.asarray(positions, float), values, lengths, shape), shape, lengths / shape)
+
+
+@numba.njit(cache=True)
+def _sort(positions: Array, values: Array, lengths: Array, shape: Array) -> tuple[Array, Array]:
+    """A counting sort, which keeps the points of a cell in their order."""
+    cells, starts = np.zeros(len(positions), np.int64), np.zeros(shape.prod() + 2, np.int64)
+    for i in range(len(positions)):
+        for axis in range(3):
+            index = int(_wrap(positions[i, axis], lengths[axis]) * (shape[axis] / lengths[axis]))
+            cells[i] = cells[i] * shape[axis] + min(index, shape[axis] - 1)
+        starts[cells[i] + 2] += 1
+    starts = np.cumsum(starts)
+    points = np.empty((len(positions), 3 + values.shape[1]))
+    for i in range(len(positions)):
+        row = starts[cells[i] + 1]
+        starts[cells[i] + 1] += 1
+        for axis in range(3):
+            points[row, axis] = _wrap(positions[i, axis], lengths[axis])
+        for column in range(values.shape[1]):
+            points[row, 3 + column] = values[i, column]
+    return points, starts[:-1]
+
+
+@numba.njit(cache=True)
+def _wrap(x: float, length: float) -> float:
+    return x if 0 <= x < length else x % length
 
 
 @numba.njit(cache=True, fastmath=True)

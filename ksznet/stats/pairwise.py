@@ -2,16 +2,12 @@
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from ksznet.limits import require_memory
 from ksznet.physics.constants import Array
-from ksznet.stats.neighbours import CellList, cell_list, runs_near
-
-_CHUNKS = 64  # of objects, each summed by one thread in a fixed order
-_LOOKUP = 4096
+from ksznet.stats.pair_sums import sum_pairs
 
 
 @dataclass(frozen=True)
@@ -35,21 +31,12 @@ class Pairs:
         require_memory(24 * n * n_bins, f"a pairwise estimate of {n:,} objects in {n_bins} bins", "use fewer bins")
         weights = np.ones(n) if weights is None else weights
         regions = np.zeros(n, int) if regions is None else regions
-        corner = positions.min(0)
-        lengths = np.ptp(positions, axis=0) + edges[-1]
-        width = max(edges[-1] / 4, np.cbrt(lengths.prod() / (8 * n)))
-        columns = np.column_stack([np.linalg.norm(positions, axis=1), weights, values, regions, np.arange(n)])
-        cells = cell_list(positions - corner, columns, lengths, width)
-        first_bin = np.searchsorted(edges, np.arange(_LOOKUP + 1) * edges[-1] / _LOOKUP, side="right").astype(np.uint64)
-        sums, by_region, totals = _sum_pairs(
-            cells, cells.points.T.copy(), np.append(edges, np.inf).astype(float), first_bin, int(regions.max()) + 1
-        )
-        (numerator, denominator, counts), (lost, lost_denominator) = totals.sum(0) / 2, by_region.sum(0)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            sums /= np.where(denominator > 0, denominator, np.nan)
-            remaining = denominator - lost_denominator
-            left_out = (numerator - lost) / np.where(remaining > 1e-9 * denominator, remaining, np.nan)
-        return cls(sums.T, counts.round().astype(int), left_out)
+        sums = sum_pairs(positions, edges, values, weights, regions)
+        denominator = sums.total[:, 1]
+        numerators, denominators = np.moveaxis(sums.total[:, :2] - sums.touching, -1, 0)
+        matrix = np.divide(sums.linear, np.where(denominator > 0, denominator, np.nan), out=sums.linear).T
+        left_out = numerators / np.where(denominators > 1e-9 * denominator, denominators, np.nan)
+        return cls(matrix, sums.total[:, 2].astype(int), left_out)
 
     def __call__(self, values: Array) -> Array:
         """v12 for one set of values, or for the columns of an (objects, sets) matrix."""
@@ -79,50 +66,3 @@ def subtract_redshift_mean(temperatures: Array, z: Array, sigma_z: float = 0.01)
     return temperatures - smooth(temperatures) / smooth(np.ones(len(z)))
 
 
-@numba.njit(cache=True, fastmath={"contract", "reassoc", "arcp", "nsz"}, parallel=True, error_model="numpy")
-def _sum_pairs(
-    cells: CellList, columns: Array, edges: Array, first_bin: Array, n_regions: int
-) -> tuple[Array, Array, Array]:
-    """Per object Σ w c; per region what its pairs add to the numerator and the denominator; and the totals."""
-    x, y, z, r, weight = columns[0], columns[1], columns[2], columns[3], columns[4]
-    value, region, row = columns[5], columns[6], columns[7]
-    n, n_bins, reach = len(x), len(edges) - 2, edges[-2]
-    sums = np.zeros((n, n_bins))
-    by_region, totals = np.zeros((_CHUNKS, 2, n_regions, n_bins)), np.zeros((_CHUNKS, 3, n_bins))
-    for chunk in numba.prange(_CHUNKS):
-        others, squares = np.empty(n + 1, np.uint64), np.empty(n + 1)
-        own = np.empty((2, n_bins + 2, 4))  # [same region?, slot]: Σ w c, Σ w c vⱼ, Σ w c², pairs
-        for block in range(chunk * 64, n, _CHUNKS * 64):
-            for i in range(block, min(block + 64, n)):
-                own[:] = 0
-                runs = runs_near(cells, cells.points[i, :3], np.full(3, reach), False, reach)
-                found = 0
-                for run in range(len(runs)):
-                    first, stop = np.uint64(runs[run, 0]), np.uint64(runs[run, 1])
-                    for p in range(first, stop):  # gathered without a branch, which could not be predicted
-                        square = (x[i] - x[p]) ** 2 + (y[i] - y[p]) ** 2 + (z[i] - z[p]) ** 2
-                        others[np.uint64(found)], squares[np.uint64(found)] = p, square
-                        found += (square > 0) & (square < reach * reach)
-                for k in range(found):
-                    j, distance = others[k], np.sqrt(squares[k])
-                    geometry = (r[i] - r[j]) * ((r[i] + r[j]) ** 2 - squares[k]) / (4 * r[i] * r[j] * distance)
-                    slot = first_bin[np.uint64(distance * (_LOOKUP / reach))]
-                    while distance >= edges[slot]:
-                        slot += np.uint64(1)
-                    term, same = weight[j] * geometry, np.uint64(region[j] == region[i])
-                    own[same, slot, 0] += term
-                    own[same, slot, 1] += term * value[j]
-                    own[same, slot, 2] += term * geometry
-                    own[same, slot, 3] += 1
-                for within in range(2):
-                    share = 1 - within / 2  # a pair within one region is met twice
-                    for b in range(n_bins):
-                        linear, theirs, quadratic, pairs = own[within, b + 1]
-                        numerator, denominator = weight[i] * (linear * value[i] - theirs), weight[i] * quadratic
-                        sums[int(row[i]), b] += weight[i] * linear
-                        by_region[chunk, 0, int(region[i]), b] += share * numerator
-                        by_region[chunk, 1, int(region[i]), b] += share * denominator
-                        totals[chunk, 0, b] += numerator
-                        totals[chunk, 1, b] += denominator
-                        totals[chunk, 2, b] += pairs
-    return sums, by_region, totals

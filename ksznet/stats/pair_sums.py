@@ -1,0 +1,138 @@
+"""The compiled pass behind the pairwise estimator, which visits each pair once."""
+
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from ksznet.physics.constants import Array
+from ksznet.stats.neighbours import CellList, cell_list
+
+_LAYERS = 16  # at least, so that there is work for several threads
+_NODES = 4096  # of the table from a squared distance to its bin
+_LANES = 8  # loops padded to a multiple of this need no scalar tail
+
+_index = np.uint64  # numba tests a signed index for being negative at every use
+_compiled = {"cache": True, "fastmath": {"contract", "nsz"}, "error_model": "numpy"}
+
+
+class PairSums(NamedTuple):
+    """Sums over the pairs in each bin, where w = wᵢ wⱼ and c = cᵢⱼ.
+
+    `linear` is (objects, bins): Σⱼ w c. `total` is (bins, 3): Σ w c (vᵢ − vⱼ), Σ w c² and the count. `touching` is
+    (regions, bins, 2): the first two of those for the pairs that have an end in each region.
+    """
+
+    linear: Array
+    total: Array
+    touching: Array
+
+
+def sum_pairs(positions: Array, edges: Array, values: Array, weights: Array, regions: Array) -> PairSums:
+    """Sum the pairs of `positions`, seen from the origin. Objects at one place make no pair."""
+    n, axes = len(positions), np.ascontiguousarray(positions.T, float)
+    lengths = np.ptp(axes, axis=1) + edges[-1] / 100
+    width = max(min(edges[-1] / 2, lengths[0] / _LAYERS), np.cbrt(lengths.prod() / n), lengths.max() / n**0.5)
+    carried = np.array([np.sqrt(np.square(axes).sum(0)), weights, values, regions, np.arange(n)])
+    # Cells that are thin along z fit each row of them closely to the sphere around an object.
+    cells = cell_list(axes.T - axes.min(1), carried.T, lengths, width * np.array([1, 1, 1 / 8]))
+    squares = np.square(edges, dtype=float)
+    first_slot = np.searchsorted(squares, np.arange(_NODES + 1) * squares[-1] / _NODES).astype(np.uint32)
+    linear, total, touching = _sum_all(cells, cells.points.T.copy(), squares, first_slot, int(regions.max()) + 1)
+    return PairSums(linear[:, 1:], total.sum(0)[1:], touching.sum(0)[:, 1:])
+
+
+@numba.njit(parallel=True, **_compiled)
+def _sum_all(
+    cells: CellList, columns: Array, squares: Array, first_slot: Array, n_regions: int
+) -> tuple[Array, Array, Array]:
+    """Each round pairs every layer of cells with the one `offset` further along x.
+
+    A layer's pairs add to its own rows of `near` and to the other layer's rows of `far`. So no two threads share a
+    sum, and their number cannot change the result. Slot 0 takes the pairs inside the first edge.
+    """
+    n, slots, layers = columns.shape[1], len(squares), cells.shape[0]
+    near, far = np.zeros((n, slots)), np.zeros((n, slots))
+    total, touching = np.zeros((layers, slots, 3)), np.zeros((layers, n_regions, slots, 2))
+    for offset in range(min(layers, int(np.sqrt(squares[-1]) / cells.width[0]) + 2)):
+        for layer in numba.prange(layers - offset):
+            own = PairSums(near, total[layer], touching[layer])
+            _sum_layers(cells, columns, layer, layer + offset, squares, first_slot, own, far)
+    for i in numba.prange(n):
+        for slot in range(slots):
+            near[int(columns[7, i]), slot] -= far[i, slot]
+    return near, total, touching
+
+
+@numba.njit(**_compiled)
+def _sum_layers(
+    cells: CellList,
+    columns: Array,
+    layer: int,
+    other: int,
+    squares: Array,
+    first_slot: Array,
+    sums: PairSums,
+    far: Array,
+) -> None:
+    r, weight, value, region, row = columns[3], columns[4], columns[5], columns[6], columns[7]
+    bounds = cells.starts[:: cells.shape[1] * cells.shape[2]]
+    size, limit = bounds[other + 1] - bounds[other] + _LANES, squares[-1]
+    partners, nodes = np.empty(size, np.uint32), np.empty(size, np.uint32)
+    separations, distances, geometry = np.ones(size), np.ones(size), np.empty(size)
+    own = np.zeros((len(squares), 4))
+    for i in range(bounds[layer], bounds[layer + 1]):
+        found = _gather(cells, columns, i, other, limit, partners, separations, distances)
+        ri, wi, vi, home = r[i], weight[i], value[i], region[i]
+        for k in range(-(-found // _LANES) * _LANES):
+            square, rj = separations[k], distances[k]
+            geometry[k] = (ri - rj) * ((ri + rj) ** 2 - square) / (4 * ri * rj * np.sqrt(square))
+            nodes[k] = np.int32(square * (_NODES / limit))
+        for k in range(found):
+            j, slot = partners[k], _index(first_slot[nodes[k]])
+            while separations[k] >= squares[slot]:
+                slot += _index(1)
+            term = wi * weight[j] * geometry[k]
+            numerator, denominator = term * (vi - value[j]), term * geometry[k]
+            own[slot, 0] += numerator
+            own[slot, 1] += denominator
+            own[slot, 2] += 1
+            own[slot, 3] += term
+            far[j, slot] += term
+            if region[j] != home:
+                sums.touching[_index(region[j]), slot, 0] += numerator
+                sums.touching[_index(region[j]), slot, 1] += denominator
+        for b in range(len(own)):
+            sums.linear[_index(row[i]), b] += own[b, 3]
+            for k in range(2):
+                sums.touching[_index(home), b, k] += own[b, k]
+            for k in range(3):
+                sums.total[b, k] += own[b, k]
+        own[:] = 0
+
+
+@numba.njit(inline="always", **_compiled)
+def _gather(
+    cells: CellList,
+    columns: Array,
+    i: int,
+    layer: int,
+    limit: float,
+    partners: Array,
+    separations: Array,
+    distances: Array,
+) -> int:
+    """List the objects after i in `layer` whose squared separation from it is below `limit`, and count them."""
+    (_, ny, nz), (dx, dy, dz) = cells.shape, cells.width
+    x, y, z = columns[0, i], columns[1, i], columns[2, i]
+    left, found = max(limit - max(layer * dx - x, 0.0) ** 2, 0.0), _index(0)
+    for row in range(max(int((y - np.sqrt(left)) / dy), 0), min(int((y + np.sqrt(left)) / dy) + 1, ny)):
+        half = np.sqrt(max(left - max(abs((row + 0.5) * dy - y) - dy / 2, 0.0) ** 2, 0.0))
+        corner = (layer * ny + row) * nz
+        first = max(cells.starts[corner + max(int((z - half) / dz), 0)], i + 1)
+        stop = cells.starts[corner + min(int((z + half) / dz) + 1, nz)]
+        for j in range(_index(first), _index(stop)):  # without a branch, which could not be predicted
+            square = (x - columns[0, j]) ** 2 + (y - columns[1, j]) ** 2 + (z - columns[2, j]) ** 2
+            partners[found], separations[found], distances[found] = j, square, columns[3, j]
+            found += _index((square > 0) & (square < limit))
+    return np.int64(found)
