@@ -1,41 +1,72 @@
-"""Shards: named per-object arrays in compressed HDF5, written and read in bounded memory."""
+"""Shards: named per-object arrays in compressed HDF5, written and read in bounded memory.
+
+HDF5 lays out the file, but it runs its filters on one thread. So the chunks are packed and unpacked here.
+"""
 
 import io
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, Self
 
 import h5py
-import hdf5plugin
+import numba
 import numpy as np
+from imagecodecs import lz4h5_decode, lz4h5_encode
 
 from ksznet.io.files import FORMAT_VERSION, atomic, check_version, reading
 from ksznet.physics.constants import Array
 
 CHUNK = 8  # the fewest objects that are compressed, and so read, together
 _CHUNK_BYTES = 2**14
+_LZ4 = 32004  # the filter's number in HDF5's registry
 
 
 def write_shard(path: Path, batches: Iterable[dict[str, Array]]) -> None:
     """Append each batch's arrays along their first axis."""
-    with atomic(path) as scratch, _DeferredErrors(scratch, "w+") as raw, h5py.File(raw, "w") as file:
+    with (
+        atomic(path) as scratch,
+        _DeferredErrors(scratch, "w+") as raw,
+        h5py.File(raw, "w") as file,
+        ThreadPoolExecutor(numba.get_num_threads()) as pool,
+    ):
         file.attrs["format_version"] = FORMAT_VERSION
+        left: dict[str, Array] = {}  # rows that do not yet fill a chunk
         for batch in batches:
             for name, values in batch.items():
-                shape = values.shape[1:]
-                if name not in file:
-                    chunks = (max(CHUNK, 2 ** int(np.log2(_CHUNK_BYTES / values[0].nbytes))), *shape)
-                    file.create_dataset(
-                        name, (0, *shape), values.dtype, maxshape=(None, *shape), chunks=chunks, **hdf5plugin.LZ4()
-                    )
-                dataset = file[name]
-                dataset.resize(len(dataset) + len(values), axis=0)
-                dataset[-len(values) :] = values
+                dataset = file[name] if name in left else _create(file, name, values)
+                rows = np.concatenate([left.get(name, values[:0]), values])
+                whole, left[name] = np.split(rows, [len(rows) - len(rows) % dataset.chunks[0]])
+                _append(dataset, whole, pool)
             if raw.error:
-                break
+                return
+        for name, rows in left.items():
+            _append(file[name], rows, pool)
+
+
+def _create(file: h5py.File, name: str, like: Array) -> h5py.Dataset:
+    shape = like.shape[1:]
+    chunks = (max(CHUNK, 2 ** int(np.log2(_CHUNK_BYTES / like[0].nbytes))), *shape)
+    return file.create_dataset(
+        name, (0, *shape), like.dtype, maxshape=(None, *shape), chunks=chunks, compression=_LZ4,
+        allow_unknown_filter=True,
+    )  # fmt: skip
+
+
+def _append(dataset: h5py.Dataset, rows: Array, pool: Executor) -> None:
+    first, size = len(dataset), dataset.chunks[0]
+    dataset.resize(first + len(rows), axis=0)
+    starts, zeros = range(0, len(rows), size), (0,) * (rows.ndim - 1)
+
+    def pack(start: int) -> bytes:
+        """HDF5 stores the last chunk whole too."""
+        return lz4h5_encode(rows[start : start + size].tobytes().ljust(size * rows[0].nbytes, b"\0"))
+
+    for start, packed in zip(starts, pool.map(pack, starts), strict=True):
+        dataset.id.write_direct_chunk((first + start, *zeros), packed)
 
 
 class _DeferredErrors(io.FileIO):
@@ -68,24 +99,52 @@ class _DeferredErrors(io.FileIO):
             self.error = OSError(error.errno, error.strerror, self.name)
 
 
-@dataclass
 class Shard:
-    """A shard that opens its file on first use, so that each loader process has its own handle."""
+    """A shard's index. It holds no open file, so any thread or process can read through it."""
 
-    path: Path
-
-    def __post_init__(self) -> None:
-        with reading(self.path, "shard"), h5py.File(self.path, locking=False) as file:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with reading(path, "shard"), h5py.File(path, locking=False) as file:
             check_version(file.attrs["format_version"])
             self.n_objects = min(len(dataset) for dataset in file.values())
+            self._arrays = {name: _StoredArray.of(dataset) for name, dataset in file.items()}
 
     def read(self, first: int, stop: int) -> dict[str, Array]:
-        with reading(self.path, "shard"):
-            return {name: dataset[first:stop] for name, dataset in self._datasets.items()}
+        count = min(stop, self.n_objects) - first
+        arrays = {name: np.empty((count, *row.shape), row.dtype) for name, row in self.blank.items()}
+        self.read_into(arrays, first)
+        return arrays
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {"path": self.path, "n_objects": self.n_objects}
+    def read_into(self, arrays: Mapping[str, Array], first: int) -> None:
+        """Fill contiguous `arrays` with the rows from `first` on."""
+        with reading(self.path, "shard"), self.path.open("rb", buffering=0) as file:
+            for name, rows in arrays.items():
+                self._arrays[name].read_into(rows, first, file)
 
-    @cached_property
-    def _datasets(self) -> dict[str, h5py.Dataset]:
-        return dict(h5py.File(self.path, locking=False))
+    @property
+    def blank(self) -> dict[str, Array]:
+        """A row of each array, for its shape and type."""
+        return {name: stored.blank for name, stored in self._arrays.items()}
+
+
+@dataclass(frozen=True)
+class _StoredArray:
+    blank: Array
+    size: int  # rows in a chunk
+    places: Array  # each chunk's offset and length in the file
+
+    @classmethod
+    def of(cls, dataset: h5py.Dataset) -> Self:
+        places: list[tuple[int, int, int]] = []
+        dataset.id.chunk_iter(lambda chunk: places.append((chunk.chunk_offset[0], chunk.byte_offset, chunk.size)))
+        return cls(np.zeros(dataset.shape[1:], dataset.dtype), dataset.chunks[0], np.array(sorted(places))[:, 1:])
+
+    def read_into(self, rows: Array, first: int, file: BinaryIO) -> None:
+        for start in range(-(first % self.size), len(rows), self.size):
+            offset, length = self.places[(first + start) // self.size]
+            packed, wanted = os.pread(file.fileno(), length, offset), rows[max(start, 0) : start + self.size]
+            chunk = wanted if len(wanted) == self.size else np.empty((self.size, *rows.shape[1:]), rows.dtype)
+            if len(lz4h5_decode(packed, out=chunk.reshape(-1).view(np.uint8))) != chunk.nbytes:
+                raise ValueError("a chunk is too short")
+            if chunk is not wanted:
+                wanted[:] = chunk[max(-start, 0) :][: len(wanted)]

@@ -64,5 +64,3 @@ def subtract_redshift_mean(temperatures: Array, z: Array, sigma_z: float = 0.01)
         return np.interp(node, np.arange(size), gaussian_filter1d(grid, per_sigma, mode="constant", truncate=7))
 
     return temperatures - smooth(temperatures) / smooth(np.ones(len(z)))
-
-

@@ -2,9 +2,12 @@ import errno
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import h5py
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 from ksznet.errors import InputError
 from ksznet.io.cache import Cache
@@ -42,6 +45,36 @@ def test_shards_round_trip_and_compress(tmp_path, rng):
     (cut := tmp_path / "cut.h5").write_bytes(path.read_bytes()[:-5000])
     with pytest.raises(InputError, match="cut.h5: truncated"):
         Shard(cut)
+
+
+@given(st.lists(st.integers(1, 700), min_size=1, max_size=4), st.floats(0, 1), st.integers(1, 900))
+def test_any_rows_of_a_shard_come_back(tmp_path_factory, sizes, place, count):
+    rng, n = np.random.default_rng(0), sum(sizes)
+    arrays = {"wide": rng.random((n, 30, 9)), "narrow": rng.integers(9, size=(n, 8)), "flat": rng.random(n, np.float32)}
+    parts = np.split(np.arange(n), np.cumsum(sizes)[:-1])
+    path, first = tmp_path_factory.mktemp("shard") / "s.h5", int(place * (n - 1))
+    write_shard(path, ({name: values[rows] for name, values in arrays.items()} for rows in parts))
+    np.testing.assert_equal(
+        Shard(path).read(first, first + count), {name: values[first : first + count] for name, values in arrays.items()}
+    )
+
+
+def test_hdf5s_own_filter_reads_a_shard(tmp_path, rng, shell):
+    values = rng.integers(3, size=(1001, 70))
+    write_shard(tmp_path / "s.h5", [{"a": values}])
+    shell("-c", "import h5py, hdf5plugin, numpy; numpy.save('a.npy', h5py.File('s.h5')['a'])", cwd=tmp_path)
+    np.testing.assert_array_equal(np.load(tmp_path / "a.npy"), values)
+
+
+def test_a_damaged_chunk_is_named(tmp_path):
+    write_shard(path := tmp_path / "s.h5", [{"a": np.arange(5000) // 7}])
+    with h5py.File(path) as file:
+        chunk = file["a"].id.get_chunk_info(1)
+    with path.open("r+b") as file:
+        file.seek(chunk.byte_offset + 30)
+        file.write(bytes(chunk.size - 30))
+    with pytest.raises(InputError, match="s.h5: truncated, damaged"):
+        Shard(path).read(0, 5000)
 
 
 class Payload:

@@ -1,18 +1,22 @@
 """Writing a network's inputs to shards, and streaming them back."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
 from pytorch_lightning import LightningDataModule
-from torch.utils.data import DataLoader, Dataset, Sampler
 from tqdm import tqdm
 
 from ksznet.io.shards import CHUNK, Shard, write_shard
 from ksznet.models.nn.module import Batch, VelocityNetwork
 from ksznet.physics.constants import Array
 from ksznet.velocity.volume import Volume
+
+_GPU_WORKERS = 8
 
 
 def shard_volume(path: Path, network: VelocityNetwork, volume: Volume, rng: np.random.Generator) -> None:
@@ -32,25 +36,31 @@ def shard_volume(path: Path, network: VelocityNetwork, volume: Volume, rng: np.r
     write_shard(path, batches())
 
 
-class Chunks(Dataset[Batch]):
-    """An item is a batch, and its key is the list of the chunks that make it up."""
+class Chunks:
+    """The shards' rows, numbered in chunks of `size`. A `pinned` batch goes to a GPU while that is still at work."""
 
-    def __init__(self, paths: Sequence[Path], size: int) -> None:
-        self.shards, self.size = [Shard(path) for path in paths], size
+    def __init__(self, paths: Sequence[Path], size: int, pinned: bool) -> None:
+        self.shards, self.size, self.pinned = [Shard(path) for path in paths], size, pinned
         self.ends = np.cumsum([-(-shard.n_objects // size) for shard in self.shards])
 
     def __len__(self) -> int:
         return int(self.ends[-1])
 
-    def __getitem__(self, chunks: Array) -> Batch:
-        parts = []
+    def batch(self, chunks: Array) -> Batch:
+        parts, count = [], 0
         for chunk, index in zip(chunks, np.searchsorted(self.ends, chunks, side="right"), strict=True):
-            first = int(chunk - (self.ends[index - 1] if index else 0)) * self.size
-            parts.append(self.shards[index].read(first, first + self.size))
-        return {name: torch.from_numpy(np.concatenate([part[name] for part in parts])) for name in parts[0]}
+            shard, first = self.shards[index], int(chunk - (self.ends[index - 1] if index else 0)) * self.size
+            parts.append((shard, first, slice(count, count := count + min(self.size, shard.n_objects - first))))
+        batch = {
+            name: torch.empty((count, *row.shape), dtype=torch.from_numpy(row).dtype, pin_memory=self.pinned)
+            for name, row in self.shards[0].blank.items()
+        }
+        for shard, first, rows in parts:
+            shard.read_into({name: values.numpy()[rows] for name, values in batch.items()}, first)
+        return batch
 
 
-class Batches(Sampler[Array]):
+class Batches:
     """One rank's batches. Over all ranks each chunk comes once an epoch, and every rank takes equally many steps.
 
     The order depends on the seed and the epoch alone, so the number of workers cannot change a run.
@@ -73,20 +83,52 @@ class Batches(Sampler[Array]):
         return iter(np.array_split(order[self.rank :: self.ranks], self.steps))
 
 
+@dataclass(frozen=True)
+class Loader:
+    """The sampler's batches, read ahead by `workers` threads. Unlike processes, they hand a batch over uncopied."""
+
+    chunks: Chunks
+    sampler: Batches  # Lightning tells it the epoch
+    workers: int
+
+    def __len__(self) -> int:
+        return len(self.sampler)
+
+    def __iter__(self) -> Iterator[Batch]:
+        if not self.workers:
+            yield from map(self.chunks.batch, self.sampler)
+            return
+        with ThreadPoolExecutor(self.workers) as pool:
+            ahead: deque[Future[Batch]] = deque()
+            for chunks in self.sampler:
+                ahead.append(pool.submit(self.chunks.batch, chunks))
+                if len(ahead) > self.workers:
+                    yield ahead.popleft().result()
+            yield from (batch.result() for batch in ahead)
+
+
 class ShardData(LightningDataModule):
-    """Shuffled, augmented batches from shards. Memory holds a few batches, however large the shards are."""
+    """Shuffled, augmented batches from shards. Memory holds a few batches, however large the shards are.
+
+    By default, threads read ahead only for a GPU. On a CPU they would take their time from the training.
+    """
 
     def __init__(
-        self, train: Sequence[Path], validation: Sequence[Path], batch_size: int = 32, workers: int = 0, seed: int = 0
+        self,
+        train: Sequence[Path],
+        validation: Sequence[Path],
+        batch_size: int = 32,
+        workers: int | None = None,
+        seed: int = 0,
     ) -> None:
         super().__init__()
         self.paths = {"train": list(train), "validation": list(validation)}
         self.batch_size, self.workers, self.seed = batch_size, workers, seed
 
-    def train_dataloader(self) -> DataLoader[Batch]:
+    def train_dataloader(self) -> Loader:
         return self._loader("train", self.seed)
 
-    def val_dataloader(self) -> DataLoader[Batch]:
+    def val_dataloader(self) -> Loader:
         return self._loader("validation", None)
 
     def on_after_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Batch:
@@ -95,11 +137,10 @@ class ShardData(LightningDataModule):
         rng = np.random.default_rng([self.seed, self.trainer.global_step, self.trainer.global_rank])
         return self.trainer.lightning_module.augment(batch, rng)  # type: ignore[operator]
 
-    def _loader(self, part: str, seed: int | None) -> DataLoader[Batch]:
+    def _loader(self, part: str, seed: int | None) -> Loader:
         size = CHUNK * max(1, self.batch_size // (8 * CHUNK))  # a batch mixes up to eight chunks
-        chunks = Chunks(self.paths[part], size)
+        gpu = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
+        workers = gpu * min(_GPU_WORKERS, torch.get_num_threads()) if self.workers is None else self.workers
+        chunks = Chunks(self.paths[part], size, pinned=gpu)
         rank, ranks = (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
-        return DataLoader(
-            chunks, batch_size=None, sampler=Batches(len(chunks), -(-self.batch_size // size), rank, ranks, seed),
-            num_workers=self.workers, persistent_workers=self.workers > 0, pin_memory=torch.cuda.is_available(),
-        )  # fmt: skip
+        return Loader(chunks, Batches(len(chunks), -(-self.batch_size // size), rank, ranks, seed), workers)
