@@ -1,5 +1,6 @@
-"""The paper's CNN in Keras. Prints its best rate in cubes a second."""
+"""The paper's CNN in Keras. Prints its cubes a second for each batch size that it is given."""
 
+import sys
 import time
 
 import keras
@@ -13,9 +14,9 @@ model.compile("rmsprop", "mse")
 
 rng, rates = np.random.default_rng(0), []
 x, y = (rng.poisson(0.3, (4096, 25, 25, 25, 1)) / 0.3 - 1).astype(np.float32), rng.normal(size=4096).astype(np.float32)
-for batch_size in (16, 32, 64):
+for batch_size in map(int, sys.argv[1:]):
     model.fit(x[:256], y[:256], batch_size, verbose=0)
     start = time.perf_counter()
     model.fit(x, y, batch_size, verbose=0)
     rates.append(len(x) / (time.perf_counter() - start))
-print(max(rates))
+print(rates)

@@ -6,12 +6,15 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+import torch
 from pytorch_lightning import Callback, Trainer
+from pytorch_lightning.profilers import SimpleProfiler
 
 import ksznet
 from benchmarks.timing import Line, random_box
@@ -19,48 +22,60 @@ from ksznet.models.nn.cnn3d import Cnn3d
 from ksznet.models.nn.data import ShardData, shard_volume
 from ksznet.models.nn.hardware import Hardware
 
+_WARM_UP = 10  # steps
+
 
 class Clock(Callback):
-    """Cubes a second, and the share of the time that passes between steps, after a warm-up."""
+    """The time from the end of the warm-up to the end of the epoch, and the cubes in it."""
 
-    def __init__(self) -> None:
-        self.starts: list[float] = []
-        self.ends: list[float] = []
+    cubes = 0
 
-    def on_train_batch_start(self, *_: Any) -> None:
-        self.starts.append(time.perf_counter())
+    def on_train_batch_start(self, trainer: Trainer, network: Cnn3d, batch: dict[str, Any], index: int) -> None:
+        if index == _WARM_UP:
+            self.start = self._now(network)
+        self.cubes += (index >= _WARM_UP) * len(batch["v_los"])
 
-    def on_train_batch_end(self, *_: Any) -> None:
-        self.ends.append(time.perf_counter())
+    def on_train_epoch_end(self, trainer: Trainer, network: Cnn3d) -> None:
+        self.seconds = self._now(network) - self.start
 
-    def rates(self, batch_size: int) -> tuple[float, float]:
-        starts, ends = np.array(self.starts[10:]), np.array(self.ends[10:])
-        total = ends[-1] - starts[0]
-        return batch_size * len(starts) / total, (starts[1:] - ends[:-1]).sum() / total
+    def _now(self, network: Cnn3d) -> float:
+        if network.device.type == "cuda":
+            torch.cuda.synchronize()
+        return time.perf_counter()
 
 
-def train_rate(hardware: Hardware, cubes: int, batch_size: int, workers: int = 0) -> tuple[float, float]:
-    """Through Lightning, from a shard on disk."""
+@contextmanager
+def cube_shard(cubes: int) -> Iterator[Path]:
     with TemporaryDirectory() as folder:
-        network, clock, shard = Cnn3d(), Clock(), Path(folder) / "shard.h5"
-        shard_volume(shard, network, ksznet.box_volume(random_box(1000, cubes), True), np.random.default_rng(0))
-        trainer = Trainer(
-            **hardware.arguments(), max_epochs=1, limit_val_batches=0, logger=False, callbacks=[clock],
-            enable_checkpointing=False, enable_progress_bar=False, enable_model_summary=False,
-        )  # fmt: skip
-        trainer.fit(network, datamodule=ShardData([shard], [shard], batch_size, workers))
-        return clock.rates(batch_size)
+        volume = ksznet.box_volume(random_box(1000, cubes), True)
+        shard_volume(path := Path(folder) / "shard.h5", Cnn3d(), volume, np.random.default_rng(0))
+        yield path
+
+
+def train_rate(hardware: Hardware, shard: Path, batch_size: int, steps: int | None = None) -> tuple[float, str]:
+    """Cubes a second through Lightning, from a shard on disk, and that in words with the share of waiting for it."""
+    clock, profiler = Clock(), SimpleProfiler(shard.parent, "profile")
+    trainer = Trainer(
+        **hardware.arguments(), max_epochs=1, limit_train_batches=steps, limit_val_batches=0, logger=False,
+        callbacks=[clock], profiler=profiler, enable_checkpointing=False, enable_progress_bar=False,
+        enable_model_summary=False,
+    )  # fmt: skip
+    trainer.fit(Cnn3d(), datamodule=ShardData([shard], [shard], batch_size))
+    waits = profiler.recorded_durations["[_TrainingEpochLoop].train_dataloader_next"][_WARM_UP + 1 :]
+    rate = clock.cubes / clock.seconds
+    return rate, f"{rate:,.0f} cubes/s, {sum(waits) / clock.seconds:.1%} waiting for data"
 
 
 def training() -> Iterator[Line]:
-    """KERAS_PYTHON names a Python that has TensorFlow."""
-    script = Path(__file__).with_name("keras_cnn.py")
-    done = subprocess.run(
-        [os.environ.get("KERAS_PYTHON", sys.executable), script], capture_output=True, text=True, check=False
-    )
-    keras = json.loads(done.stdout.splitlines()[-1]) if done.returncode == 0 else None
-    for precision in ("bf16", "32"):
-        rate, waiting = train_rate(Hardware(precision=precision), 12_000, 32)
-        peer = f"Keras, data in memory: {keras:,.0f} cubes/s" if keras else "Keras is not installed"
-        ours = f"{rate:,.0f} cubes/s, {waiting:.0%} waiting for data"
-        yield Line(f"training the CNN, precision {precision}", ours, peer, f"{rate / keras:.1f}×" if keras else "")
+    """KERAS_PYTHON names a Python that has TensorFlow. Each side gets the best of the same three batch sizes."""
+    script, sizes = Path(__file__).with_name("keras_cnn.py"), (16, 32, 64)
+    command = [os.environ.get("KERAS_PYTHON", sys.executable), script, *map(str, sizes)]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    keras = max(json.loads(done.stdout.splitlines()[-1])) if done.returncode == 0 else None
+    peer = f"Keras, data in memory: {keras:,.0f} cubes/s" if keras else "Keras is not installed"
+    with cube_shard(8192) as shard:
+        for precision in ("bf16", "32"):
+            rates = [(*train_rate(Hardware(precision=precision), shard, size), size) for size in sizes]
+            rate, ours, size = max(rates)
+            job = f"training the CNN, precision {precision}, batches of {size}"
+            yield Line(job, ours, peer, f"{rate / keras:.2f}×" if keras else "")

@@ -32,7 +32,7 @@ trainer:
   max_epochs: 4
   patience: 3  # epochs without a better validation residual before training stops
   batch_size: 32  # on each device
-  workers: null  # threads that read ahead; by default up to 8 for a GPU, and none on a CPU
+  workers: null  # threads that read ahead; by default 8 for a GPU, and 1 on a CPU
   precision: auto  # bf16 where the hardware has it, else 32
   devices: 1  # GPUs, or CPU processes, on each node
   nodes: 1

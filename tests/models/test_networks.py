@@ -5,7 +5,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from torch import nn
+from torch.nn import functional
 
 import ksznet
 from ksznet.catalog import Points
@@ -18,15 +18,25 @@ from ksznet.models.nn.module import VelocityScores
 from ksznet.models.nn.prediction import NetworkModel
 
 
-def test_the_cnn_is_the_papers(rng):
-    network, cubes = Cnn3d(), torch.as_tensor(rng.normal(size=(3, 25, 25, 25))).float()
-    blocks = [layer for convolution in network.convolutions for layer in (convolution, nn.ReLU(), nn.MaxPool3d(2))]
-    features = nn.Sequential(*blocks)(cubes[:, None] * 0.5)
-    assert features.shape == (3, 64, 3, 3, 3)
-    torch.testing.assert_close(
-        network({"cube": cubes})[0], 300 * network.head(features.movedim(1, -1).flatten(1))[:, 0], rtol=1e-3, atol=1e-3
-    )
-    assert sum(p.numel() for p in network.parameters()) == 448 + 13_856 + 55_360 + 110_656 + 65
+@pytest.mark.parametrize(("count", "cells", "onednn"), [(35, 25, True), (3, 25, False), (3, 8, True), (3, 14, True)])
+def test_the_cnn_is_the_papers(rng, monkeypatch, count, cells, onednn):
+    """Its values and gradients are those of plain layers, on sparse cubes where the pooling often meets ties."""
+    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: onednn and torch._C._has_mkldnn)
+    torch.manual_seed(0)
+    network, cubes = Cnn3d(cube_cells=cells), torch.as_tensor(rng.poisson(0.1, (count, *[cells] * 3)) * 3 - 1.0).float()
+    x = cubes[:, None] * 0.5
+    for layer in network.convolutions:
+        x = functional.max_pool3d(functional.conv3d(x, layer.weight, layer.bias, padding=1).relu(), 2)
+    plain, ours = 300 * network.head(x.movedim(1, -1).flatten(1))[:, 0], network({"cube": cubes})[0]
+    torch.testing.assert_close(ours, plain, rtol=1e-3, atol=1e-3)
+    for found, expected in zip(
+        *(torch.autograd.grad(v.sum(), network.parameters()) for v in (ours, plain)), strict=True
+    ):
+        assert (found - expected).norm() < 2e-3 * expected.norm()
+
+
+def test_the_cnn_has_the_papers_size():
+    assert sum(p.numel() for p in Cnn3d().parameters()) == 448 + 13_856 + 55_360 + 110_656 + 65
 
 
 @pytest.mark.parametrize("cells", [9, 25])

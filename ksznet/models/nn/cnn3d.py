@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -39,7 +38,7 @@ class Cnn3d(VelocityNetwork):
         side = cube_cells >> len(filters)
         if side == 0:
             raise InputError(f"{len(filters)} poolings need model.cube_cells of at least {2 ** len(filters)}")
-        self.convolutions = PooledConvolutions(pairwise([1, *filters]))
+        self.convolutions = PooledConvolutions(filters)
         self.head = nn.Sequential(nn.Linear(filters[-1] * side**3, dense), nn.ReLU(), nn.Linear(dense, 1))
 
     @property

@@ -1,27 +1,38 @@
 """Blocks of convolution, ReLU and pooling, with their activations in the memory layout that suits the device."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ksznet.models.nn.hardware import KEPT_BYTES
+
 
 class PooledConvolutions(nn.ModuleList):
-    """3³ convolutions, each followed by ReLU and 2³ max-pooling: (batch, x, y, z) → (batch, x, y, z, channels)."""
+    """Zero-padded 3³ convolutions, each with ReLU and 2³ max-pooling: (n, x, y, z) → (n, x, y, z, channels)."""
 
-    def __init__(self, channels: Iterable[tuple[int, int]]) -> None:
-        super().__init__(nn.Conv3d(before, after, 3, padding=1) for before, after in channels)
+    def __init__(self, filters: Sequence[int]) -> None:
+        channels = enumerate(pairwise([1, *filters]))
+        super().__init__(nn.Conv3d(before, after, 3, padding=int(depth > 0)) for depth, (before, after) in channels)
+        self.first_filters = filters[0]
         self.to(memory_format=torch.channels_last_3d)
 
     def forward(self, cubes: Tensor) -> Tensor:
-        x = cubes[..., None].movedim(-1, 1)
-        if x.is_cpu and torch.backends.mkldnn.is_available():
-            # In oneDNN's own layout nothing is reordered between layers, and pooling is several times faster.
-            x = x.to_mkldnn(self._cpu_precision(cubes.shape[-1]))
+        # Pooling drops the last plane of an odd side, so the first and costliest block does not compute it.
+        side = cubes.shape[-1]
+        padded = functional.pad(cubes, (1, 1 - side % 2) * 3)[..., None].movedim(-1, 1)
+        if not (cubes.is_cpu and torch.backends.mkldnn.is_available()):
+            return self._blocks(padded)
+        # In oneDNN's own layout nothing is reordered between layers, and pooling is several times faster.
+        dtype = self._cpu_precision(side)
+        parts = padded.chunk(1 + cubes.numel() * self.first_filters * dtype.itemsize // KEPT_BYTES)
+        return torch.cat([self._blocks(part.to_mkldnn(dtype)) for part in parts])
+
+    def _blocks(self, x: Tensor) -> Tensor:
         for layer in self:
-            # Pooling before the ReLU is the same function, on an eighth of the values.
-            x = functional.max_pool3d(_convolve(x, layer), 2, 2).relu()
+            x = functional.max_pool3d(_convolve(x, layer), 2, 2).relu()  # as ReLU first, on an eighth of the values
         return x.to_dense().movedim(1, -1)
 
     def _cpu_precision(self, side: int) -> torch.dtype:
@@ -35,4 +46,4 @@ def _convolve(x: Tensor, layer: nn.Module) -> Tensor:
     if not x.is_mkldnn:
         return layer(x)
     weight, bias = (values.to(x.dtype) for values in layer.parameters())
-    return torch.mkldnn_convolution(x, weight, bias, padding=[1] * 3, stride=[1] * 3, dilation=[1] * 3, groups=1)
+    return torch.mkldnn_convolution(x, weight, bias, layer.padding, layer.stride, layer.dilation, layer.groups)

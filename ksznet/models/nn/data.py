@@ -90,6 +90,7 @@ class Loader:
     chunks: Chunks
     sampler: Batches  # Lightning tells it the epoch
     workers: int
+    batch_sampler = None  # Lightning looks for one wherever there is a sampler
 
     def __len__(self) -> int:
         return len(self.sampler)
@@ -108,10 +109,7 @@ class Loader:
 
 
 class ShardData(LightningDataModule):
-    """Shuffled, augmented batches from shards. Memory holds a few batches, however large the shards are.
-
-    By default, threads read ahead only for a GPU. On a CPU they would take their time from the training.
-    """
+    """Shuffled, augmented batches from shards. Memory holds a few batches, however large the shards are."""
 
     def __init__(
         self,
@@ -140,7 +138,7 @@ class ShardData(LightningDataModule):
     def _loader(self, part: str, seed: int | None) -> Loader:
         size = CHUNK * max(1, self.batch_size // (8 * CHUNK))  # a batch mixes up to eight chunks
         gpu = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
-        workers = gpu * min(_GPU_WORKERS, torch.get_num_threads()) if self.workers is None else self.workers
+        workers = (_GPU_WORKERS if gpu else 1) if self.workers is None else self.workers
         chunks = Chunks(self.paths[part], size, pinned=gpu)
         rank, ranks = (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
         return Loader(chunks, Batches(len(chunks), -(-self.batch_size // size), rank, ranks, seed), workers)

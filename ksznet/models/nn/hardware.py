@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from lightning_fabric.plugins.environments import SLURMEnvironment, TorchElasticEnvironment
 
+KEPT_BYTES = 2**25  # the largest block that glibc can be told to keep
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
@@ -15,7 +16,7 @@ def keep_freed_memory() -> None:
     """Stop glibc from returning each step's activations to the system: faulting them back in halves a CPU's speed."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 2**25)
+        mallopt(_M_MMAP_THRESHOLD, KEPT_BYTES)
         mallopt(_M_TRIM_THRESHOLD, 2**29)
 
 
