@@ -1,23 +1,63 @@
-"""Training and stacking on a GPU."""
+"""Each job on a GPU, beside the same code on that machine's CPU."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
+import numpy as np
 import torch
 
 import ksznet
-from benchmarks.networks import train_rate
+from benchmarks.networks import cube_shard, train_rate
 from benchmarks.sky import noise_map, resample
-from benchmarks.timing import Line, clusters, timed
+from benchmarks.timing import Line, clusters, random_box, timed, versus
 from ksznet.models.nn.hardware import Hardware
+from ksznet.models.trees.features import Filtered, measure
 
 
 def gpu() -> Iterator[Line]:
     if not torch.cuda.is_available():
         yield Line("GPU", "there is none")
         return
-    rate, waiting = train_rate(Hardware("cuda"), 400_000, 2048, workers=min(12, torch.get_num_threads()))
-    yield Line(f"training on {torch.cuda.get_device_name()}", f"{rate:,.0f} cubes/s, {waiting:.0%} between steps")
-    stack = ksznet.Stack.build(clusters(30_000), noise_map(ksznet.healpix(2048)), device=torch.device("cuda"))
-    seconds, _ = timed(lambda: resample(replace(stack, temperatures=stack.measure(stack.filtered))))
-    yield Line("the stack and 3 × 1000 resamples, after the filter", f"{seconds:.2f} s")
+    yield Line("GPU", torch.cuda.get_device_name())
+    with cube_shard(200_000) as shard:
+        for size, steps in ((32, 500), (512, None), (1024, None)):
+            yield Line(f"training the CNN, batches of {size}", train_rate(Hardware("cuda"), shard, size, steps)[1])
+
+    volume = ksznet.box_volume(random_box(1000, 30_000), True)
+    for name in ("cnn3d_rsd", "best_rsd"):
+        yield _on_both(f"30,000 velocities, `{name}`", partial(_predict, name, volume))
+
+    catalog = clusters(30_000)
+    stack = ksznet.Stack.build(catalog, noise_map(ksznet.healpix(2048)))
+
+    def stack_and_resample(device: torch.device) -> np.ndarray:
+        moved = replace(stack, device=device)
+        return resample(replace(moved, temperatures=moved.measure(moved.filtered))).values
+
+    yield _on_both("the stack and 3 × 1000 resamples, after the filter", stack_and_resample)
+    yield _on_both("the gas model for it", lambda device: _gas_template(replace(stack, device=device)))
+
+    catalog, sky = clusters(300_000, (1, 99), (-8, 8)), noise_map(ksznet.equatorial_band(8.5, 0.5, 100))
+    yield _on_both(
+        "the trees' features, 300,000 halos",
+        lambda device: measure(ksznet.Scene(catalog, sky, device), Filtered(sky.values, None))["mean_outer"],
+    )
+
+
+def _predict(name: str, volume: object, device: torch.device) -> np.ndarray:
+    network = ksznet.load_model(name, Hardware(device.type))
+    network.network.domain = None  # unclustered tracers lie outside every checkpoint's range
+    return network.predict(volume).v_los
+
+
+def _gas_template(stack: ksznet.Stack) -> np.ndarray:
+    return ksznet.GasModel(stack, stack.catalog, ksznet.BetaProfile()).template()
+
+
+def _on_both(job: str, compute: Callable[[torch.device], np.ndarray]) -> Line:
+    (cpu, expected), (cuda, found) = (timed(partial(compute, torch.device(name)), 2) for name in ("cpu", "cuda"))
+    difference = np.linalg.norm(found - expected) / np.linalg.norm(expected)
+    assert difference < 0.01, job
+    line = versus(job, cuda, "the CPU", cpu)
+    return line._replace(result=f"{line.result}, and they differ by {difference:.0e}")

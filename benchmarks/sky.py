@@ -10,6 +10,7 @@ from pixell import enmap, reproject
 import ksznet
 from benchmarks.timing import Line, clusters, timed, versus
 from ksznet.analysis import nulls
+from ksznet.analysis.stack import StackedProfile
 from ksznet.models.trees.features import NfwFilter, Scene, measure
 from ksznet.sky.geometry import car
 from ksznet.sky.measure import CPU, measure_annuli
@@ -21,12 +22,13 @@ def noise_map(geometry: object) -> ksznet.SkyMap:
     return ksznet.SkyMap(geometry, ksznet.white_noise(geometry, 47, np.random.default_rng(0)), None, ksznet.Beam(5.0))
 
 
-def resample(stack: ksznet.Stack) -> None:
+def resample(stack: ksznet.Stack) -> StackedProfile:
     """1000 each of bootstraps, shuffles and random-position stacks."""
     rng = np.random.default_rng(0)
     data = stack.profile(rng)
     nulls.shuffled_velocities(stack, data, 1000, rng)
     nulls.random_positions_test(stack, data, 1000, rng)
+    return data
 
 
 def stack() -> Iterator[Line]:

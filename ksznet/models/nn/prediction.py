@@ -71,6 +71,7 @@ def _predict(fabric: Fabric, network: VelocityNetwork, volume: Volume) -> Array:
     hidden = None if fabric.is_global_zero else True
     with (
         torch.inference_mode(),
+        torch.backends.cudnn.flags(enabled=True, allow_tf32=False),  # by default a GPU rounds to 10 bits
         tqdm(total=len(share), desc="Predicting", unit=" targets", leave=False, disable=hidden) as bar,
     ):
         for features in network.features(share):
