@@ -88,7 +88,8 @@ def _fit_network(run: Run, network: "VelocityNetwork", dataset: Dataset) -> Path
     )  # fmt: skip
     logger = WandbLogger(experiment=run.tracker) if run.tracker else None
     best, _ = run.output(_BEST), run.output(_LAST)
-    return fit(network, data, best.parent, run.hardware, options.max_epochs, options.patience, logger)
+    resume = run.folder.resumes  # on another node, the checkpoint of an overwritten run may still be there
+    return fit(network, data, best.parent, run.hardware, options.max_epochs, options.patience, logger, resume)
 
 
 def _calibrate_errors(checkpoint: Path, dataset: Dataset) -> None:

@@ -117,10 +117,14 @@ def test_workers_do_not_change_the_stream_and_epochs_do(tmp_path):
     assert sorted(epoch(0, 1)) == list(range(205))
 
 
-def test_two_processes_predict_what_one_does(box):
-    volume = ksznet.box_volume(box, True).select(slice(101))
-    one, two = (ksznet.load_model("cnn3d_rsd", Hardware(devices=n)).predict(volume).v_los for n in (1, 2))
-    np.testing.assert_allclose(one, two, atol=0.01)
+@pytest.mark.parametrize(("name", "count"), [("cnn3d_rsd", 1), ("best_rsd", 20_001)])
+def test_two_processes_predict_what_one_does(box, name, count):
+    """Also when one has nothing to do, and when the result is larger than a pipe holds."""
+    volume = ksznet.box_volume(box, True)
+    volume = volume.select(np.arange(count) % len(volume))
+    one, two = (ksznet.load_model(name, Hardware(devices=n)).predict(volume) for n in (1, 2))
+    np.testing.assert_allclose(one.v_los, two.v_los, atol=0.01)
+    assert two.v_los_err == pytest.approx(one.v_los_err, abs=0.01)
 
 
 @pytest.mark.parametrize("space", ["rsd", "no_rsd"])

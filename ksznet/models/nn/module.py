@@ -13,7 +13,7 @@ from torchmetrics import Metric
 
 from ksznet.catalog import Provenance
 from ksznet.models.base import Domain
-from ksznet.models.nn.hardware import keep_freed_memory
+from ksznet.models.nn.hardware import prepare_process
 from ksznet.physics.constants import Array
 from ksznet.stats.scores import scores_from_moments
 from ksznet.velocity.volume import Volume
@@ -92,7 +92,7 @@ class VelocityNetwork(LightningModule):
         return Provenance("galaxies", self.name, "posterior", float(self.correlation))
 
     def on_fit_start(self) -> None:
-        keep_freed_memory()
+        prepare_process()
 
     def training_step(self, batch: Batch, index: int) -> Tensor:
         velocity, error = self(batch)

@@ -7,12 +7,13 @@ from functools import partial
 import numpy as np
 import torch
 from lightning_fabric import Fabric
+from torch import Tensor
 from tqdm import tqdm
 
 from ksznet.catalog import Provenance
 from ksznet.limits import BATCH_ELEMENTS
 from ksznet.models.base import Domain, Prediction
-from ksznet.models.nn.hardware import Hardware, keep_freed_memory
+from ksznet.models.nn.hardware import Hardware, prepare_process
 from ksznet.models.nn.module import ONE_SIGMA, VelocityNetwork
 from ksznet.physics.constants import Array
 from ksznet.velocity.volume import Volume
@@ -36,7 +37,10 @@ class NetworkModel:
         if self.domain:
             self.domain.check(context)
         fabric = Fabric(**replace(self.hardware, precision="32").arguments())
-        velocities, *errors = fabric.launch(partial(_predict, network=self.network, volume=context))
+        # Spawned processes share a tensor that they are given. A returned one would fill their pipe, and hang.
+        outputs = torch.empty((1 + self.network.gives_errors, len(context)))
+        fabric.launch(partial(_predict, network=self.network, volume=context, result=outputs))
+        velocities, *errors = outputs.double().numpy()
         if not errors:
             return Prediction(velocities)
         unseen = float(self.network.survey_error) / _area(context) ** 0.5
@@ -62,12 +66,13 @@ def _area(volume: Volume) -> float:
     return max(volume.sample_area, 0.3)
 
 
-def _predict(fabric: Fabric, network: VelocityNetwork, volume: Volume) -> Array:
-    """Rows of velocities and, if the network gives them, errors. Each rank takes one share of the targets."""
-    share = volume.select(np.array_split(np.arange(len(volume)), fabric.world_size)[fabric.global_rank])
+def _predict(fabric: Fabric, network: VelocityNetwork, volume: Volume, result: Tensor) -> None:
+    """Fill `result` with rows of velocities and, if the network gives them, errors. Each rank takes one share."""
+    done, stop = (len(volume) * rank // fabric.world_size for rank in (fabric.global_rank, fabric.global_rank + 1))
+    share = volume.select(slice(done, stop))
     network.to(fabric.device).eval()
-    keep_freed_memory()
-    outputs = []
+    prepare_process()
+    outputs = torch.zeros_like(result, device=fabric.device)
     hidden = None if fabric.is_global_zero else True
     with (
         torch.inference_mode(),
@@ -79,9 +84,7 @@ def _predict(fabric: Fabric, network: VelocityNetwork, volume: Volume) -> Array:
             tensors = [torch.as_tensor(array, device=fabric.device).split(size) for array in features.values()]
             for parts in zip(*tensors, strict=True):
                 velocity, error = network(dict(zip(features, parts, strict=True)))
-                outputs.append(torch.stack([velocity * network.gain, *([] if error is None else [error])]))
+                rows = [velocity * network.gain, *([] if error is None else [error])]
+                outputs[:, done : (done := done + len(velocity))] = torch.stack(rows)
                 bar.update(len(velocity))
-    shares = [torch.cat(outputs, dim=1).double().cpu().numpy()] * fabric.world_size
-    if fabric.world_size > 1:
-        torch.distributed.all_gather_object(shares, shares[0])
-    return np.concatenate(shares, axis=1)
+    result.copy_(fabric.strategy.all_reduce(outputs, reduce_op="sum"))

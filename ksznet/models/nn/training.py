@@ -33,8 +33,9 @@ def fit(
     max_epochs: int,
     patience: int,
     logger: Logger | None = None,
+    resume: bool = True,
 ) -> Path:
-    """Train, from `folder`/last.ckpt if it is there, and return the checkpoint of the best epoch."""
+    """Train, and return the checkpoint of the best epoch. To `resume` is to start from any `folder`/last.ckpt."""
     shared: dict[str, Any] = {"dirpath": folder, "enable_version_counter": False}
     trainer = Trainer(
         **hardware.arguments(), max_epochs=max_epochs, logger=logger or False, plugins=[_AtomicCheckpoints()],
@@ -48,7 +49,7 @@ def fit(
         log_every_n_steps=LOG_EVERY,
     )  # fmt: skip
     best, last = folder / "best.ckpt", folder / "last.ckpt"
-    if last.exists():
+    if resume := resume and last.exists():
         load_checkpoint(last)  # a damaged one is named here, not by a traceback from Lightning
-    trainer.fit(network, datamodule=data, ckpt_path=last if last.exists() else None, weights_only=True)
+    trainer.fit(network, datamodule=data, ckpt_path=last if resume else None, weights_only=True)
     return best if best.exists() else last
