@@ -9,10 +9,16 @@ import numpy as np
 
 import ksznet
 from benchmarks.processes import measured
-from benchmarks.sky import noise_map, resample
+from benchmarks.sky import noise_map
 from benchmarks.timing import Line, clusters, random_box
+from ksznet.io.maps import write_map
 from ksznet.mocks.lightcone import random_catalog
+from ksznet.mocks.sky import PointSources, galactic_mask
 from ksznet.sky.geometry import car
+
+_SKIES = (
+    (30_000, "2048", 5), (300_000, "2048", 5), (3_000_000, "2048", 5), (30_000, "ACT", 1.4), (30_000, "8192", 1.4),
+)  # fmt: skip
 
 
 def stream() -> None:
@@ -35,9 +41,13 @@ def write_survey() -> None:
     ksznet.write_catalog(Path("c.fits"), clusters(30_000, (160, 220), (0, 55)))
 
 
-def stack(count: str, pixels: str) -> None:
+def write_sky(count: str, pixels: str, beam: str) -> None:
+    """A catalogue, and a map of noise whose mask has a Galactic cut and 2000 holes."""
     geometry = car((10_320, 43_200), 0.5 / 60, 23, 0) if pixels == "ACT" else ksznet.healpix(int(pixels))
-    resample(ksznet.Stack.build(clusters(int(count), dec=(-60, 20)), noise_map(geometry)))
+    ksznet.write_catalog(Path("c.fits"), clusters(int(count), dec=(-60, 20)))
+    write_map(Path("map.fits"), geometry, {"T": noise_map(geometry).values}, "uK", ksznet.Beam(float(beam)))
+    good = galactic_mask(geometry, 20) & PointSources.draw(2000, np.random.default_rng(0)).mask(geometry, 10)
+    write_map(Path("mask.fits"), geometry, {"mask": good})
 
 
 def pairwise() -> None:
@@ -57,13 +67,13 @@ def scale() -> Iterator[Line]:
         yield measured(
             "1.3 million galaxies and 26 million randoms, files to velocities", "-m", "ksznet", *words.split(), **where
         )
-        for count, pixels in ((300_000, "2048"), (3_000_000, "2048"), (30_000, "8192"), (30_000, "ACT")):
-            job = (
-                f"{count:,} objects on {'a full ACT map' if pixels == 'ACT' else f'nside {pixels}'}, with all resamples"
-            )
-            yield measured(job, *script, "stack", str(count), pixels, **where)
+        for count, pixels, beam in _SKIES:
+            measured("writing the sky", *script, "write_sky", str(count), pixels, str(beam), **where)
+            job = f"`stack`, {count:,} objects on {'a full ACT map' if pixels == 'ACT' else f'nside {pixels}'}"
+            words = "stack catalog.path=c.fits map.path=map.fits map.mask=mask.fits"
+            yield measured(f"{job}, {beam}′ beam", "-m", "ksznet", *words.split(), **where)
         yield measured("pairwise, 900,000 objects, with a jackknife", *script, "pairwise", **where)
 
 
 if __name__ == "__main__":
-    {job.__name__: job for job in (stream, write_survey, stack, pairwise)}[sys.argv[1]](*sys.argv[2:])
+    {job.__name__: job for job in (stream, write_survey, write_sky, pairwise)}[sys.argv[1]](*sys.argv[2:])

@@ -57,7 +57,8 @@ class GasModel:
     @cached_property
     def filtered(self) -> Array:
         expected = replace(self.clusters, v_los=self.r_v * self.clusters.require("v_los"))
-        return self.stack.filter(ClusterGas(expected, self.profile, 1.0, self.stack.device).ksz(self.stack.sky))
+        painted = ClusterGas(expected, self.profile, 1.0, self.stack.device).ksz(self.stack.sky)
+        return self.stack.filter(painted, out=painted)
 
     @cached_property
     def temperatures(self) -> Array:

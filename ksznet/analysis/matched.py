@@ -109,7 +109,7 @@ class MatchedFilter:
 
     def _fluxes(self, weighted: Array) -> Array:
         geometry = self.stack.sky.geometry
-        weighted *= np.repeat(geometry.area.astype(np.float32), geometry.length)
+        geometry.scale_rings(weighted, geometry.area)
         return (
             self._stamps.project(geometry, geometry.locate(self.stack.catalog), weighted, self.stack.device)
             / self.information

@@ -69,8 +69,8 @@ def random_positions_test(stack: Stack, data: StackedProfile, count: int, rng: n
 
 
 def empty_map(stack: Stack, values: Array, rng: np.random.Generator) -> NullTest:
-    """The stack of a map with no kSZ in it, such as a half-difference or a simulated CMB."""
-    null = stack.profile(rng, stack.measure(stack.filter(values)))
+    """The stack of a map with no kSZ in it, such as a half-difference or a simulated CMB. It is filtered in place."""
+    null = stack.profile(rng, stack.measure(stack.filter(values, out=values)))
     return NullTest(null.values, null.errors, null.significance().p_value)
 
 

@@ -76,7 +76,7 @@ class Stack:
     ) -> "Stack":
         """Filter `sky` and measure it around each object. `depth` is an inverse-variance map on the same pixels."""
         cls.check_velocities(catalog)
-        map_filter = MapFilter(sky, settings.high_pass)
+        map_filter = MapFilter(SkyMap.blank(sky.geometry, sky.beam, sky.good), settings.high_pass)
         filtered = map_filter(sky.values)
         maps = [
             filtered,
@@ -115,6 +115,7 @@ class Stack:
 
     @property
     def sky(self) -> SkyMap:
+        """The map's pixels, beam and mask. Its unfiltered values are not kept."""
         return self.filter.like
 
     @cached_property

@@ -1,5 +1,6 @@
 """Maps and masks: HEALPix tables and CAR images in FITS."""
 
+import math
 import re
 import warnings
 from collections.abc import Mapping
@@ -13,6 +14,7 @@ from astropy.io import fits
 
 from ksznet.errors import InputError, blaming
 from ksznet.io.files import FORMAT_VERSION, atomic, reading
+from ksznet.limits import BATCH_ELEMENTS
 from ksznet.physics.constants import Array
 from ksznet.sky.geometry import Frame, Geometry, car, healpix
 from ksznet.sky.maps import Beam, SkyMap, resample
@@ -190,7 +192,7 @@ def read_completeness(file: MapFile) -> Array:
 
 def _read_fractions(file: MapFile, like: Geometry | None) -> tuple[Geometry, Array]:
     geometry, values, _ = file.read(like)
-    np.nan_to_num(values, copy=False)
+    values[np.isnan(values)] = 0
     if values.min() < -0.01 or not 0 < values.max() < 1.5:
         raise InputError(f"{file.path}: a mask holds values from 0 (drop) to 1 (keep), and this file does not")
     return geometry, values
@@ -229,9 +231,13 @@ def write_map(
 
 
 def _clean(stored: Array, marker: float) -> Array:
-    values = np.array(stored, np.float32, order="C").ravel()
-    values[(values < -1e29) | (values == np.float32(marker))] = np.nan
-    return values
+    values = np.empty(stored.shape, np.float32)
+    rows = max(1, BATCH_ELEMENTS["cpu"] // math.prod(stored.shape[1:]))
+    for first in range(0, len(stored), rows):
+        block = values[first : first + rows]
+        block[:] = stored[first : first + rows]
+        block[(block < -1e29) | (block == np.float32(marker))] = np.nan
+    return values.ravel()
 
 
 def _temperature_unit(text: str | None) -> str | None:

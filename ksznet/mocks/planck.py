@@ -21,7 +21,7 @@ class Band(NamedTuple):
 
     def blank(self, geometry: Geometry) -> SkyMap:
         """A map with this band's beam and no values yet."""
-        return SkyMap(geometry, np.empty(0, np.float32), None, Beam(self.beam_arcmin))
+        return SkyMap.blank(geometry, Beam(self.beam_arcmin))
 
 
 BANDS = {

@@ -40,8 +40,7 @@ def observe_alm(alm: Array, like: SkyMap) -> Array:
 def white_noise(geometry: Geometry, uk_arcmin: float, rng: np.random.Generator) -> Array:
     """Independent noise in each pixel."""
     noise = rng.standard_normal(geometry.n_pixels, dtype=np.float32)
-    noise *= np.repeat((uk_arcmin * ARCMIN / np.sqrt(geometry.area)).astype(np.float32), geometry.length)
-    return noise
+    return geometry.scale_rings(noise, uk_arcmin * ARCMIN / np.sqrt(geometry.area))
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,7 @@ import numpy as np
 
 from ksznet.errors import InputError
 from ksznet.physics.constants import Array
-from ksznet.sky.geometry import Geometry
-from ksznet.sky.harmonics import analyse, synthesise
+from ksznet.sky.harmonics import analyse, scale, synthesise_parts
 from ksznet.sky.maps import SkyMap
 
 _DIPOLE_PIXELS = 200_000
@@ -44,18 +43,19 @@ class MapFilter:
                 f"{self.like.geometry.lmax}; lower stack.filter, or set stack.filter=null"
             )
 
-    def __call__(self, values: Array) -> Array:
-        filled, geometry = self._filled(values), self.like.geometry
+    def __call__(self, values: Array, out: Array | None = None) -> Array:
+        """The filtered map. It is written to `out`, which may be `values` itself, if that is given."""
+        geometry, good = self.like.geometry, self.like.good
+        filtered = remove_dipole(self.like.with_values(values), out)
+        if good is not None:  # masked pixels take the nearby mean, which fades to 0 deep inside
+            means, coverages = (synthesise_parts(alm, geometry) for alm in (self._smooth(filtered), self._coverage))
+            for (pixels, mean), (_, coverage) in zip(means, coverages, strict=True):
+                _fill(filtered[pixels], good[pixels], mean, coverage)
         if self.high_pass:
-            filled -= synthesise(analyse(filled, geometry, self._ell[-1]), geometry, 1 - self.high_pass(self._ell))
-        return filled
-
-    def _filled(self, values: Array) -> Array:
-        """The map without monopole and dipole. Masked pixels take the nearby mean, which fades to 0 deep inside."""
-        cleaned = remove_dipole(self.like.with_values(values))
-        if self.like.good is not None:
-            _fill(cleaned, self.like.good, self._smooth(cleaned), self._coverage)
-        return cleaned
+            large = scale(analyse(filtered, geometry, self._ell[-1]), 1 - self.high_pass(self._ell))
+            for pixels, part in synthesise_parts(large, geometry):
+                filtered[pixels] -= part
+        return filtered
 
     @cached_property
     def _ell(self) -> Array:
@@ -68,11 +68,12 @@ class MapFilter:
         return self._smooth(np.asarray(self.like.good, np.float32))
 
     def _smooth(self, values: Array) -> Array:
-        geometry, ell = self.like.geometry, self._ell
-        return synthesise(analyse(values, geometry, ell[-1]), geometry, np.exp(-0.5 * (3 * ell / ell[-1]) ** 2))
+        """The a_ℓm of the map, blurred."""
+        ell = self._ell
+        return scale(analyse(values, self.like.geometry, ell[-1]), np.exp(-0.5 * (3 * ell / ell[-1]) ** 2))
 
 
-def remove_dipole(sky: SkyMap) -> Array:
+def remove_dipole(sky: SkyMap, out: Array | None = None) -> Array:
     """The map less the monopole and dipole that fit its good pixels best; masked pixels are 0."""
     geometry = sky.geometry
     pixels = np.arange(0, geometry.n_pixels, (geometry.n_pixels // _DIPOLE_PIXELS) | 1)
@@ -80,26 +81,27 @@ def remove_dipole(sky: SkyMap) -> Array:
         pixels = pixels[sky.good[pixels]]
     design = np.column_stack([np.ones(len(pixels)), geometry.directions(pixels)])
     fit = np.linalg.lstsq(design, sky.values[pixels].astype(float), rcond=1e-9)[0]
-    return _subtract(sky.values, sky.good, fit, *_ring_table(geometry))
-
-
-def _ring_table(geometry: Geometry) -> tuple[Array, ...]:
-    return geometry.theta, geometry.phi0, geometry.circle, geometry.start, geometry.length
+    out = np.empty(geometry.n_pixels, np.float32) if out is None else out
+    _subtract(
+        sky.values,
+        sky.good,
+        fit,
+        out,
+        (geometry.theta, geometry.phi0, geometry.circle, geometry.start, geometry.length),
+    )
+    return out
 
 
 @numba.njit(cache=True, parallel=True)
-def _subtract(
-    values: Array, good: Array | None, fit: Array, theta: Array, phi0: Array, circle: Array, start: Array, length: Array
-) -> Array:
-    result = np.empty(len(values), np.float32)
+def _subtract(values: Array, good: Array | None, fit: Array, out: Array, rings: tuple[Array, ...]) -> None:
+    theta, phi0, circle, start, length = rings
     for ring in numba.prange(len(theta)):
         constant = fit[0] + fit[3] * np.cos(theta[ring])
         wave = np.sin(theta[ring]) * (fit[1] - 1j * fit[2]) * np.exp(1j * phi0[ring])
         turn = np.exp(2j * np.pi / circle[ring])
         for pixel in range(start[ring], start[ring] + length[ring]):
-            result[pixel] = values[pixel] - constant - wave.real if good is None or good[pixel] else 0
+            out[pixel] = values[pixel] - constant - wave.real if good is None or good[pixel] else 0
             wave *= turn
-    return result
 
 
 @numba.njit(cache=True, parallel=True)

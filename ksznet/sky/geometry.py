@@ -58,6 +58,12 @@ class Geometry:
             np.allclose(getattr(self, name), getattr(other, name), rtol=0, atol=1e-7) for name in ("theta", "phi0")
         )
 
+    def scale_rings(self, values: Array, factors: Array) -> Array:
+        """Multiply each ring of a map by its factor, in place."""
+        for ring, factor in zip(np.split(values, self.start[1:]), factors.astype(values.dtype), strict=True):
+            ring *= factor
+        return values
+
     def locate(self, catalog: Catalog) -> Array:
         """A catalogue's unit vectors in this geometry's frame."""
         return rotate(catalog.directions, "equatorial", self.frame)

@@ -54,6 +54,11 @@ class SkyMap:
     good: Array | None = None
     beam: Beam | None = None
 
+    @classmethod
+    def blank(cls, geometry: Geometry, beam: Beam | None = None, good: Array | None = None) -> Self:
+        """Pixels, a beam and a mask without a sky: all that painting and filtering need."""
+        return cls(geometry, np.empty(0, np.float32), good, beam)
+
     def with_values(self, values: Array) -> Self:
         """Another sky seen with the same pixels, mask and beam."""
         return replace(self, values=values)

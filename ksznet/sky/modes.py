@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 
 import healpy as hp
 import numba
@@ -59,7 +61,7 @@ class _Sphere(Modes):
         return analyse(values, self.geometry, self.lmax)
 
     def backward(self, coefficients: list[Array], gains: list[Array]) -> Array:
-        return synthesise(np.sum(list(map(scale, coefficients, gains)), axis=0), self.geometry)
+        return synthesise(reduce(iadd, map(scale, coefficients, gains)), self.geometry)
 
     def _power(self, a: Array, b: Array) -> tuple[Array, Array]:
         count = 2.0 * self.ell + 1

@@ -72,7 +72,7 @@ class HighresSky:
             box = mock.halos(
                 self.name if self.gas == "fiducial" else f"{self.name} {self.gas}", mock.recipe, run.cosmology
             )
-            rng, like = run.rng("cone", self.name, self.gas), SkyMap(self.geometry, np.empty(0), None, Beam(0.0))
+            rng, like = run.rng("cone", self.name, self.gas), SkyMap.blank(self.geometry, Beam(0.0))
             halos = halo_cone(box, mock.recipe, run.cosmology, self.geometry, options.z_max, options.min_m500, rng)
             log.info("Painting %d halos on the sky '%s'", len(halos), self.name)
             values = self._cluster_gas(halos).ksz(like) + GAS_MODELS[self.gas].diffuse(halos, like, rng)

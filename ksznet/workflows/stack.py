@@ -42,6 +42,7 @@ def main(run: Run) -> dict[str, Any]:
     sky, depth, bands = inputs.bands(run)
     log.info("Filtering the map and measuring %d objects", len(clusters))
     stack = Stack.build(clusters, sky, settings, depth, run.cuts, run.device)
+    del sky, depth  # at nside 8192 each is 3 GB
     model = _gas_model(run, stack, clusters, bands)
 
     data, result = _measure(run, stack, model)
@@ -149,25 +150,29 @@ def _splits(run: Run, stack: Stack, model: GasModel | None) -> list[dict[str, An
 def _null_tests(run: Run, stack: Stack, data: StackedProfile) -> dict[str, nulls.NullTest]:
     options, sky, tests = run.cfg.nulls, stack.sky, {}
     ensembles = {"random_positions": nulls.random_positions_test, "shuffles": nulls.shuffled_velocities}
-    for name, test in ensembles.items():
+    for name, ensemble in ensembles.items():
         if options[name] > len(data.values) + 4:
             log.info("Null test: %s", name.replace("_", " "))
-            tests[name] = test(stack, data, options[name], run.rng(name))
+            tests[name] = ensemble(stack, data, options[name], run.rng(name))
         elif options[name]:
             run.note(f"nulls.{name}={options[name]} is too few for {len(data.values)} bins, so that test is left out.")
-    if run.cfg.map.halves:
-        first, second = (inputs.companion(run, path, sky) for path in run.cfg.map.halves)
-        difference = (first.values - second.values) / 2
-        for half in (first, second):
-            difference *= 1 if half.good is None else half.good
-        if difference.any():
-            tests["half_difference"] = nulls.empty_map(stack, difference, run.rng("halves"))
+    if run.cfg.map.halves and (test := _half_difference(run, stack)):
+        tests["half_difference"] = test
     if options.simulated_cmb and sky.beam:
         log.info("Null test: a simulated CMB")
         tests["simulated_cmb"] = nulls.empty_map(
             stack, cmb_map(sky, run.cosmology, run.rng("null cmb")), run.rng("cmb")
         )
     return tests
+
+
+def _half_difference(run: Run, stack: Stack) -> nulls.NullTest | None:
+    first, second = (inputs.companion(run, path, stack.sky) for path in run.cfg.map.halves)
+    difference = np.subtract(first.values, second.values, out=first.values)
+    difference /= 2
+    for good in (first.good, second.good):
+        difference *= 1 if good is None else good
+    return nulls.empty_map(stack, difference, run.rng("halves")) if difference.any() else None
 
 
 def _paper_snr(probe: Probe, data: StackedProfile) -> float | None:

@@ -16,7 +16,7 @@ from ksznet.physics.gas import integrated_tau, ksz_temperature
 from ksznet.sky.harmonics import gaussian_alm, synthesise
 
 PROFILE = ksznet.BetaProfile()
-LIKE = ksznet.SkyMap(ksznet.equatorial_band(10, 2.0, 45), np.empty(0), None, ksznet.Beam(5.0))
+LIKE = ksznet.SkyMap.blank(ksznet.equatorial_band(10, 2.0, 45), ksznet.Beam(5.0))
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +41,7 @@ def fits(catalog, values, rng, **options):
 
 def test_a_noise_free_stack_matches_the_injected_profile(scattered, rng):
     """Resolved clusters and no filter, against Eq. 1 on the projected β model from quadrature."""
-    like = ksznet.SkyMap(ksznet.healpix(1024), np.empty(0), None, ksznet.Beam(0.0))
+    like = ksznet.SkyMap.blank(ksznet.healpix(1024), ksznet.Beam(0.0))
     clusters = scattered(150, z=(0.02, 0.03))
     sky = like.with_values(ksznet.ClusterGas(clusters, PROFILE, 0.09).ksz(like))
     settings = ksznet.StackSettings(ksznet.Profile((0, 1, 2, 3, 4)), None, "uniform")
@@ -145,7 +145,7 @@ def test_depth_lowers_the_weight_of_noisy_objects(clusters, rng):
 
 
 def test_apertures_are_compensated_and_normalised_like_thumbstack(scattered, rng):
-    like = ksznet.SkyMap(ksznet.equatorial_band(3, 0.25, 8), np.empty(0), None, ksznet.Beam(1.0))
+    like = ksznet.SkyMap.blank(ksznet.equatorial_band(3, 0.25, 8), ksznet.Beam(1.0))
     objects = scattered(60, ra=(0.3, 7.7), dec=(-2.7, 2.7))
     stamps = ksznet.sky.paint.Stamps.build(np.ones_like, np.full(60, ARCMIN), like, 1.0)
     values = 100 + stamps.paint(like.geometry, objects.directions, -0.1 * objects.v_los * ARCMIN**2)
@@ -158,7 +158,7 @@ def test_apertures_are_compensated_and_normalised_like_thumbstack(scattered, rng
 
 
 def test_recentring_finds_the_thermal_sz_peak(scattered, rng):
-    like = ksznet.SkyMap(ksznet.equatorial_band(4, 0.5, 10), np.empty(0), None, ksznet.Beam(1.4))
+    like = ksznet.SkyMap.blank(ksznet.equatorial_band(4, 0.5, 10), ksznet.Beam(1.4))
     clusters = scattered(100, ra=(0.5, 9.5), dec=(-3.5, 3.5), z=(0.3, 0.5))
     moved = miscentre(clusters, rng)
     found = recentre(moved, like.with_values(ksznet.ClusterGas(clusters, PROFILE, 0.1).compton_y(like)))
@@ -186,7 +186,7 @@ def test_frame_ordering_and_unit_do_not_matter(run, tmp_path, scattered, rng):
     write_catalog(tmp_path / "c.fits", clusters)
     alm, results = gaussian_alm(0.3 / (np.arange(401) + 30.0) ** 2, rng).astype(complex), []
     for frame, coord, unit, scale in (("equatorial", "C", "uK", 1), ("galactic", "G", "K", 1e-6)):
-        like = ksznet.SkyMap(ksznet.healpix(256, frame), np.empty(0), None, ksznet.Beam(40.0))
+        like = ksznet.SkyMap.blank(ksznet.healpix(256, frame), ksznet.Beam(40.0))
         own = alm if coord == "C" else hp.Rotator(coord="CG").rotate_alm(alm)
         values = scale * (
             synthesise(own.astype(np.complex64), like.geometry, like.response(np.arange(401)))

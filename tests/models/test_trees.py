@@ -12,7 +12,7 @@ from ksznet.physics.constants import ARCMIN
 from ksznet.physics.gas import ksz_temperature
 from ksznet.sky.filters import HighPass
 
-LIKE = ksznet.SkyMap(ksznet.equatorial_band(2, 0.5, 4), np.empty(0), None, ksznet.Beam(1.4))
+LIKE = ksznet.SkyMap.blank(ksznet.equatorial_band(2, 0.5, 4), ksznet.Beam(1.4))
 
 
 @pytest.fixture

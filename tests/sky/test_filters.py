@@ -10,7 +10,7 @@ from ksznet.mocks.sky import PointSources, white_noise
 from ksznet.physics.constants import ARCMIN
 from ksznet.physics.gas import BetaProfile
 from ksznet.sky.filters import HighPass, MapFilter
-from ksznet.sky.geometry import equatorial_band, healpix
+from ksznet.sky.geometry import car, equatorial_band, healpix
 from ksznet.sky.harmonics import gaussian_alm, synthesise
 from ksznet.sky.maps import Beam, SkyMap, pixel_window
 from ksznet.sky.modes import Modes
@@ -47,6 +47,18 @@ def test_filling_holes_beats_zeroing_them(rng):
     assert errors[0] < 0.5 * errors[1]
 
 
+@pytest.mark.parametrize("geometry", [GEOMETRY, car((150, 720), 0.5, 20, 0), car((90, 200), 0.5, 60, 300)])
+def test_a_large_maps_bands_and_filtering_in_place_change_nothing(rng, monkeypatch, geometry):
+    alm, good = gaussian_alm(1 / (ELL + 10.0) ** 2, rng), PointSources.draw(200, rng).mask(geometry, 90.0)
+    sky = SkyMap(geometry, synthesise(alm, geometry), good)
+    whole = MapFilter(sky, HighPass(30, 60))(sky.values)
+    monkeypatch.setattr("ksznet.sky.harmonics._BAND_PIXELS", 13_000)
+    values = synthesise(alm, geometry)
+    np.testing.assert_allclose(values, sky.values, atol=1e-5)
+    MapFilter(sky, HighPass(30, 60))(values, out=values)
+    np.testing.assert_allclose(values, whole, atol=1e-5)
+
+
 def test_a_filter_beyond_the_pixels_is_refused(rng):
     with pytest.raises(InputError, match="resolve only ℓ ≤ 256"):
         MapFilter(red_sky(rng), HighPass())
@@ -74,7 +86,7 @@ def test_painted_gas_matches_a_real_space_calculation():
     """Project the profile by quadrature, convolve it with the beam on a fine grid, and average it over pixels."""
     profile, theta500, fwhm, fine = BetaProfile(extent=5), 2.0, 3.0, 0.1
     geometry = equatorial_band(0.5, 1.0, 1.0)
-    stamps = Stamps.of_gas(profile, np.array([theta500 * ARCMIN]), SkyMap(geometry, np.empty(0), None, Beam(fwhm)))
+    stamps = Stamps.of_gas(profile, np.array([theta500 * ARCMIN]), SkyMap.blank(geometry, Beam(fwhm)))
     painted = stamps.paint(geometry, unit_vectors(np.array([0.5]), np.array([0.0])), np.array([ARCMIN**2])).reshape(
         60, 60
     )
@@ -93,9 +105,7 @@ def test_painted_gas_matches_a_real_space_calculation():
 
 def test_projecting_is_the_transpose_of_painting(rng):
     directions, flux = unit_vectors(rng.uniform(0, 360, 30), rng.uniform(-90, 90, 30)), rng.normal(size=30)
-    stamps = Stamps.of_gas(
-        BetaProfile(), rng.uniform(10, 30, 30) * ARCMIN, SkyMap(GEOMETRY, np.empty(0), None, Beam(40.0))
-    )
+    stamps = Stamps.of_gas(BetaProfile(), rng.uniform(10, 30, 30) * ARCMIN, SkyMap.blank(GEOMETRY, Beam(40.0)))
     values = red_sky(rng).values
     assert stamps.project(GEOMETRY, directions, values) @ flux == pytest.approx(
         stamps.paint(GEOMETRY, directions, flux) @ values, rel=1e-3

@@ -1,7 +1,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pytest
 from astropy.table import Table
 
@@ -53,7 +52,7 @@ def test_temperatures_alone_give_the_momentum(run, demo):
 
 
 def test_a_users_simulation_trains_and_a_users_map_is_read(run, scattered, rng):
-    like = ksznet.SkyMap(ksznet.equatorial_band(5, 0.5, 20), np.empty(0), None, ksznet.Beam(0.0))
+    like = ksznet.SkyMap.blank(ksznet.equatorial_band(5, 0.5, 20), ksznet.Beam(0.0))
     halos = scattered(5000, ra=(0, 20), dec=(-5, 5), z=(0.3, 0.9))
     pure = like.with_values(ksznet.ClusterGas(halos, ksznet.GnfwProfile(extent=3), 0.1).ksz(like))
     Table({"RA": halos.ra, "DEC": halos.dec, "REDSHIFT": halos.z, "VLOS": halos.v_los, "M200": 1.4 * halos.m500}).write(
