@@ -5,7 +5,7 @@ import sys
 
 import torch
 
-from benchmarks import commands, gpu, networks, scale, sky, velocities
+from benchmarks import commands, gpu, networks, readers, scale, sky, steps, velocities
 from benchmarks.timing import Line
 
 JOBS = {
@@ -13,7 +13,13 @@ JOBS = {
     "cutouts": sky.cutouts, "pairwise": velocities.pairwise, "startup": commands.startup,
 }  # fmt: skip
 PEERS = list(JOBS)
-JOBS |= {"commands": commands.commands, "scale": scale.scale, "gpu": gpu.gpu}
+JOBS |= {
+    "commands": commands.commands,
+    "python": steps.steps,
+    "readers": readers.readers,
+    "scale": scale.scale,
+    "gpu": gpu.gpu,
+}
 
 
 def main(names: list[str]) -> None:

@@ -29,6 +29,8 @@ def isolated(tmp_path_factory):
         for name in ("KSZNET_CACHE", "WANDB_CACHE_DIR", "WANDB_DATA_DIR", "WANDB_CONFIG_DIR", "NETRC"):
             patch.setenv(name, str(home / name.lower()))
         patch.setenv("WANDB_MODE", "disabled")
+        patch.setenv("MASTER_ADDR", "127.0.0.1")
+        patch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
         patch.delenv("WANDB_API_KEY", raising=False)
         yield
 

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 import ksznet
+from ksznet.models.nn.cnn3d import Cnn3d
 from ksznet.models.nn.hardware import Hardware
 from ksznet.models.trees.features import Filtered, measure
 
@@ -40,11 +41,21 @@ def test_features(sky, scattered):
 def test_prediction(box, checkpoint):
     volume = ksznet.box_volume(box, True).select(slice(500))
     cpu, gpu = (ksznet.load_model(checkpoint, Hardware(device.type)).predict(volume).v_los for device in DEVICES)
-    np.testing.assert_allclose(cpu, gpu, atol=2.0)
+    np.testing.assert_allclose(cpu, gpu, atol=0.02)
 
 
-def test_training(run):
-    cpu, gpu = (
-        run("train", "model=flownet", "experiment=smoke", f"device={d.type}", f"out={d.type}")["r"] for d in DEVICES
-    )
-    assert gpu == pytest.approx(cpu, abs=0.03)
+@pytest.mark.parametrize("model", ["cnn3d", "flownet"])
+def test_training(run, model):
+    words = ["train", f"model={model}", "experiment=smoke", "trainer.max_epochs=5", "trainer.batch_size=32"]
+    cpu, gpu = (run(*words, f"device={d.type}", f"out={d.type}")["r"] for d in DEVICES)
+    assert cpu > 0.5 and gpu == pytest.approx(cpu, abs=0.03)
+
+
+def test_the_cnns_gradients():
+    torch.manual_seed(0)
+    network, cubes, gradients = Cnn3d(), torch.randn(16, 25, 25, 25), []
+    for device, mixed in zip(DEVICES, (False, True), strict=True):
+        with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
+            loss = network.to(device)({"cube": cubes.to(device)})[0].square().mean()
+        gradients.append([gradient.cpu() for gradient in torch.autograd.grad(loss, list(network.parameters()))])
+    assert all((gpu - cpu).norm() < 0.15 * cpu.norm() for cpu, gpu in zip(*gradients, strict=True))

@@ -61,7 +61,7 @@ def _append(dataset: h5py.Dataset, rows: Array, pool: Executor) -> None:
     dataset.resize(first + len(rows), axis=0)
     starts, zeros = range(0, len(rows), size), (0,) * (rows.ndim - 1)
 
-    def pack(start: int) -> bytes:
+    def pack(start: int) -> bytes | bytearray:
         """HDF5 stores the last chunk whole too."""
         return lz4h5_encode(rows[start : start + size].tobytes().ljust(size * rows[0].nbytes, b"\0"))
 
@@ -144,7 +144,7 @@ class _StoredArray:
             offset, length = self.places[(first + start) // self.size]
             packed, wanted = os.pread(file.fileno(), length, offset), rows[max(start, 0) : start + self.size]
             chunk = wanted if len(wanted) == self.size else np.empty((self.size, *rows.shape[1:]), rows.dtype)
-            if len(lz4h5_decode(packed, out=chunk.reshape(-1).view(np.uint8))) != chunk.nbytes:
+            if len(lz4h5_decode(packed, out=chunk.data.cast("B"))) != chunk.nbytes:
                 raise ValueError("a chunk is too short")
             if chunk is not wanted:
                 wanted[:] = chunk[max(-start, 0) :][: len(wanted)]

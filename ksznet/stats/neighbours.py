@@ -21,7 +21,8 @@ def cell_list(positions: Array, values: Array, lengths: Array, width: Array | fl
     """Sort `positions` and their `values` into cells at least `width` wide that fill `lengths`."""
     shape = np.maximum(lengths // width, 1).astype(np.int64)
     values = np.asarray(values, float).reshape(len(positions), -1)
-    return CellList(*_sort(np.asarray(positions, float), values, lengths, shape), shape, lengths / shape)
+    points, starts = _sort(np.asarray(positions, float), values, lengths, shape)
+    return CellList(points, starts, shape, lengths / shape)
 
 
 @numba.njit(cache=True)

@@ -135,4 +135,4 @@ def _gather(
             square = (x - columns[0, j]) ** 2 + (y - columns[1, j]) ** 2 + (z - columns[2, j]) ** 2
             partners[found], separations[found], distances[found] = j, square, columns[3, j]
             found += _index((square > 0) & (square < limit))
-    return np.int64(found)
+    return numba.int64(found)

@@ -43,7 +43,7 @@ class Dataset:
     """`surveys` are validation surveys, for a model that trains on mock boxes and may be used on the sky."""
 
     train: list[Part]
-    validation: list[Part]
+    validation: Part
     test: Part
     split: dict[str, Any] | None = None
     surveys: Sequence[Part] = ()
@@ -62,7 +62,7 @@ def training_set(run: Run, buffer: float) -> Dataset:
         ]
         views = range(run.cfg.trainer.views if data.kind == "box" and data.redshift_space else 0)
         surveys = [mock_part(run, "validation", view, "survey") for view in views]
-        return Dataset(train + _suite_parts(run), [mock_part(run, "validation")], test, surveys=surveys)
+        return Dataset(train + _suite_parts(run), mock_part(run, "validation"), test, surveys=surveys)
 
     whole = user_box(run)
     if whole.context.v_true is None:
@@ -77,7 +77,7 @@ def training_set(run: Run, buffer: float) -> Dataset:
     parts = {name: Part([key, name], partial(whole.select, rows[name])) for name in rows}
     sizes = {f"n_{name}": len(part) for name, part in rows.items()}
     split = {"buffer_mpc_h": buffer, **sizes, "fingerprint": fingerprint(positions)}
-    return Dataset([parts["train"]], [parts["validation"]], parts["test"], split)
+    return Dataset([parts["train"]], parts["validation"], parts["test"], split)
 
 
 def refuse_sky_options(run: Run) -> None:

@@ -1,8 +1,10 @@
 """Scenes for the models that read a map: the high-resolution mock, a user's simulation, or a user's observation."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -98,23 +100,28 @@ def telescope(run: Run) -> Telescope:
     return Telescope(run.cfg.data.beam_arcmin, run.cfg.data.noise_uk_arcmin)
 
 
-def pure_scenes(run: Run, gas: str | None = None) -> tuple[Scene, Scene, Scene]:
-    """Training, validation and test halos on pure kSZ maps: three mocks, or three parts of a user's simulation."""
+def pure_scenes(run: Run, gas: str | None = None) -> Iterator[Scene]:
+    """Training, validation and test halos on pure kSZ maps, each made when it is asked for."""
     if run.cfg.data.kind != "map":
         raise InputError(f"model={run.cfg.model.name} reads a CMB map, not galaxies; add data=pairwise")
-    if run.cfg.catalog.path or run.cfg.map.path:
-        whole = user_scene(run, needs=("m500", "v_los"))
-        whole = replace(whole, catalog=replace(whole.catalog, v_true=whole.catalog.v_los))
-        place = run.rng("split").permutation(20)[equal_regions(whole.catalog, 20)] / 20
-        bounds = (1, _TEST_SHARE + _VALIDATION_SHARE, _TEST_SHARE, 0)
-        train, validation, test = (
-            whole.select((place < bounds[i] - 1e-9) & (place > bounds[i + 1] - 1e-9)) for i in range(3)
-        )
-    else:
-        skies = (HighresSky(run, name, gas or run.cfg.mock.highres.gas) for name in ("train 0", "validation", "test"))
-        train, validation, test = (Scene(sky.halos, sky.pure, run.device) for sky in skies)
-    sizes = (run.cfg.data.n_train, run.cfg.data.n_validation)
-    return _sample(run, train, sizes[0]), _sample(run, validation, sizes[1]), clusters_of(run, test)
+    scenes = _user_parts(run) if run.cfg.catalog.path or run.cfg.map.path else _mock_parts(run, gas)
+    yield _sample(run, next(scenes), run.cfg.data.n_train)
+    yield _sample(run, next(scenes), run.cfg.data.n_validation)
+    yield clusters_of(run, next(scenes))
+
+
+def _user_parts(run: Run) -> Iterator[Scene]:
+    whole = user_scene(run, needs=("m500", "v_los"))
+    whole = replace(whole, catalog=replace(whole.catalog, v_true=whole.catalog.v_los))
+    place = run.rng("split").permutation(20)[equal_regions(whole.catalog, 20)] / 20
+    for high, low in pairwise((1, _TEST_SHARE + _VALIDATION_SHARE, _TEST_SHARE, 0)):
+        yield whole.select((place < high - 1e-9) & (place > low - 1e-9))
+
+
+def _mock_parts(run: Run, gas: str | None) -> Iterator[Scene]:
+    for name in ("train 0", "validation", "test"):
+        sky = HighresSky(run, name, gas or run.cfg.mock.highres.gas)
+        yield Scene(sky.halos, sky.pure, run.device)
 
 
 def clusters_of(run: Run, scene: Scene) -> Scene:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -115,7 +116,7 @@ def noise(bench: Bench) -> tuple[str, Result]:
 def features(bench: Bench) -> tuple[str, Result]:
     """Figure 6: the errors of v12 when the trees are trained again without each feature."""
     run, scene = bench.run, bench.clusters
-    settings, (train, validation, _) = tree_settings(run), highres.pure_scenes(run)
+    settings, (train, validation) = tree_settings(run), islice(highres.pure_scenes(run), 2)
     if settings is None:
         raise InputError("study=features leaves features out of trees; use model=lightgbm")
     estimate, (draw,), result, lines = bench.pairs(scene), bench.noises(1), {}, {}
@@ -156,7 +157,7 @@ def other_gas(bench: Bench) -> tuple[str, Result]:
     run = bench.run
     gas = next(name for name in GAS_MODELS if name != run.cfg.mock.highres.gas)
     other = Bench(run, bench.model, highres.HighresSky(run, "test", gas))
-    train, validation, _ = highres.pure_scenes(run, gas)
+    train, validation = islice(highres.pure_scenes(run, gas), 2)
     own, _ = training.fit(
         train, validation, highres.telescope(run), tree_settings(run), run.rng("trees"), [NOISY], bench.model.filter
     )

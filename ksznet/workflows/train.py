@@ -77,19 +77,18 @@ def _fit_network(run: Run, network: "VelocityNetwork", dataset: Dataset) -> Path
     from ksznet.models.nn.data import ShardData
     from ksznet.models.nn.training import fit
 
-    train, validation = (
-        [_shard(run, network, part) for part in parts] for parts in (dataset.train, dataset.validation)
-    )
+    hardware = run.hardware  # a wrong request shows before the mocks are made
+    train, validation = [_shard(run, network, part) for part in dataset.train], _shard(run, network, dataset.validation)
     network.domain = Domain.of([read_json(folder / "volume.json") for folder in train], dataset.split)
     options = run.cfg.trainer
     data = ShardData(
-        [folder / "shard.h5" for folder in train], [folder / "shard.h5" for folder in validation],
+        [folder / "shard.h5" for folder in train], [validation / "shard.h5"],
         options.batch_size, options.workers, run.cfg.seed,
     )  # fmt: skip
     logger = WandbLogger(experiment=run.tracker) if run.tracker else None
     best, _ = run.output(_BEST), run.output(_LAST)
     resume = run.folder.resumes  # on another node, the checkpoint of an overwritten run may still be there
-    return fit(network, data, best.parent, run.hardware, options.max_epochs, options.patience, logger, resume)
+    return fit(network, data, best.parent, hardware, options.max_epochs, options.patience, logger, resume)
 
 
 def _calibrate_errors(checkpoint: Path, dataset: Dataset) -> None:
@@ -98,7 +97,7 @@ def _calibrate_errors(checkpoint: Path, dataset: Dataset) -> None:
     model = load_model(checkpoint)
     assert isinstance(model, NetworkModel)
     log.info("Calibrating the errors")
-    model.calibrate_errors(dataset.validation[0].load().context, (part.load().context for part in dataset.surveys))
+    model.calibrate_errors(dataset.validation.load().context, (part.load().context for part in dataset.surveys))
     save_checkpoint(checkpoint, model.network.to_checkpoint())
 
 

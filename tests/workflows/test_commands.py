@@ -138,13 +138,7 @@ def test_ctrl_c_leaves_a_checkpoint_and_the_same_command_resumes(shell, tmp_path
 def test_two_processes_train_and_log_to_wandb_offline(shell, tmp_path, demo, monkeypatch):
     monkeypatch.delenv("WANDB_MODE")  # as for a user with no account
     words = ["experiment=smoke", "model=flownet", "trainer.devices=2", "trainer.batch_size=16", "out=t"]
-    shell(
-        ROOT / "train.py",
-        *words,
-        cwd=tmp_path,
-        MASTER_ADDR="127.0.0.1",
-        GLOO_SOCKET_IFNAME="lo" + "0" * (sys.platform == "darwin"),
-    )
+    shell(ROOT / "train.py", *words, cwd=tmp_path)
     logged = next(tmp_path.glob("t/wandb/offline-run-*/*.wandb")).read_bytes()
     assert all(key in logged for key in (b"validation/r", b"figures/velocities", b"best.ckpt", b"learning_rate"))
     # The checkpoint holds the validation r that both ranks summed. One process must find the same.

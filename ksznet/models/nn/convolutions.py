@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -17,7 +18,7 @@ class PooledConvolutions(nn.ModuleList):
         channels = enumerate(pairwise([1, *filters]))
         super().__init__(nn.Conv3d(before, after, 3, padding=int(depth > 0)) for depth, (before, after) in channels)
         self.first_filters = filters[0]
-        self.to(memory_format=torch.channels_last_3d)
+        self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
 
     def forward(self, cubes: Tensor) -> Tensor:
         # Pooling drops the last plane of an odd side, so the first and costliest block does not compute it.
@@ -42,8 +43,8 @@ class PooledConvolutions(nn.ModuleList):
         return torch.bfloat16 if mixed and wide else torch.float32
 
 
-def _convolve(x: Tensor, layer: nn.Module) -> Tensor:
+def _convolve(x: Tensor, layer: Any) -> Tensor:
     if not x.is_mkldnn:
         return layer(x)
-    weight, bias = (values.to(x.dtype) for values in layer.parameters())
+    weight, bias = layer.weight.to(x.dtype), layer.bias.to(x.dtype)
     return torch.mkldnn_convolution(x, weight, bias, layer.padding, layer.stride, layer.dilation, layer.groups)

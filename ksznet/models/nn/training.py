@@ -38,7 +38,7 @@ def fit(
     """Train, and return the checkpoint of the best epoch. To `resume` is to start from any `folder`/last.ckpt."""
     shared: dict[str, Any] = {"dirpath": folder, "enable_version_counter": False}
     trainer = Trainer(
-        **hardware.arguments(), max_epochs=max_epochs, logger=logger or False, plugins=[_AtomicCheckpoints()],
+        **hardware.arguments(_AtomicCheckpoints()), max_epochs=max_epochs, logger=logger or False,
         callbacks=[
             EarlyStopping(_MONITOR, patience=patience),
             ModelCheckpoint(filename="best", monitor=_MONITOR, save_weights_only=True, **shared),

@@ -1,0 +1,83 @@
+"""Each step through Python, on a small and a large input."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+import ksznet
+from benchmarks.timing import Line, timed
+from ksznet.mocks.highres import GAS_MODELS, Telescope, halo_cone
+from ksznet.mocks.planck import PlanckSky
+from ksznet.models.trees import training
+from ksznet.models.trees.regressors import TreeSettings
+from ksznet.report.page import render
+from ksznet.report.style import save
+from ksznet.report.velocities import against_truth
+
+_SIZES = {  # the box, the survey's area, the sky's nside, and the length in degrees of a high-resolution strip
+    "small": (ksznet.BoxRecipe(400, 96), 900, 512, 10),
+    "large": (ksznet.BoxRecipe(1000, 256), 9000, 2048, 100),
+}
+
+
+def steps() -> Iterator[Line]:
+    for size, arguments in _SIZES.items():
+        yield from (line._replace(job=f"{line.job} ({size})") for line in _steps(*arguments))
+
+
+def _steps(recipe: ksznet.BoxRecipe, area: float, nside: int, strip: float) -> list[Line]:
+    lines, cosmology, rng = [], ksznet.Cosmology(), np.random.default_rng(0)
+
+    def step(job: str, compute: Callable[[], Any], repeats: int = 2) -> Any:
+        seconds, result = timed(compute, repeats)
+        lines.append(Line(job, f"{seconds:.3g} s"))
+        return result
+
+    halos = step(f"a box of {recipe.mesh}³ particles", lambda: ksznet.simulate_halos(recipe, cosmology, rng))
+    box = ksznet.observe_box(halos, recipe, cosmology, rng)
+    selection = ksznet.Selection.from_table(ksznet.cap(area), np.array([[0.18, 3e-4], [0.6, 3e-4]]), cosmology)
+    galaxies, clusters = step(
+        f"a survey of {area} deg²", lambda: ksznet.observe_survey(box, [selection], (0.25, 0.55), rng)
+    )
+    geometry = ksznet.healpix(nside)
+    step(f"its sky, nside {nside}", lambda: list(PlanckSky().observe(clusters, ksznet.BetaProfile(), geometry, rng)))
+
+    volume = step("the survey's mesh", lambda: ksznet.survey_volume(galaxies, [selection], clusters))
+    step(f"{len(volume):,} velocities, linear theory", lambda: ksznet.linear_velocities(replace(volume)))
+    for name in ("cnn3d_rsd", "best_rsd"):
+        velocities = step(
+            f"the same, `{name}`", lambda name=name: ksznet.load_model(name).predict(replace(volume))
+        ).v_los
+    step("their figure and report", lambda: _report(clusters.v_true, velocities))
+
+    pure, telescope = _pure_scene(halos, recipe, strip, rng), Telescope()
+    train, validation = pure.select(slice(0, 140_000, 2)), pure.select(slice(1, 60_000, 2))
+    model, _ = step(
+        f"LightGBM: training on {len(train):,} halos, and calibration",
+        lambda: training.fit(train, validation, telescope, TreeSettings(), rng),
+        repeats=1,
+    )
+    catalog, sky = pure.catalog.select(model.covers(pure.catalog)).select(slice(90_000)), telescope.smooth(pure.sky)
+    step(f"LightGBM: {len(catalog):,} velocities from the map", lambda: model.predict(ksznet.Scene(catalog, sky)))
+    return lines
+
+
+def _pure_scene(
+    halos: ksznet.Points, recipe: ksznet.BoxRecipe, length: float, rng: np.random.Generator
+) -> ksznet.Scene:
+    blank, gas = ksznet.SkyMap.blank(ksznet.equatorial_band(7.5, 0.5, length), ksznet.Beam(0.0)), GAS_MODELS["fiducial"]
+    cone = halo_cone(halos, recipe, ksznet.Cosmology(), blank.geometry, 1.0, 7e12, rng)
+    scene = ksznet.Scene(cone, blank.with_values(gas.draw(cone, rng).ksz(blank) + gas.diffuse(cone, blank, rng)))
+    return scene.select(rng.permutation(np.flatnonzero(scene.clear)))
+
+
+def _report(true: np.ndarray, predicted: np.ndarray) -> str:
+    result = {"summary": "", "command": "", "cuts": [], "notes": [], "inputs": {}, "versions": {}, "seed": 0}
+    with TemporaryDirectory() as folder:
+        image = Path(folder) / "velocities.png"
+        save(against_truth({"model": (true, predicted)}), image, image.with_suffix(".pdf"))
+        return render("evaluate", result, ksznet.scores(predicted, true), [image])
