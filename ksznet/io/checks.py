@@ -13,6 +13,7 @@ MAX_SPEED = 20_000.0  # km/s; no peculiar velocity comes near it
 _MARKERS = np.array([-999, -999.9, -999.99, -9999, -9999.9, -9999.99, 9999, 9999.9, 9999.99], np.float32)
 _MASS_RANGE = (1e9, 1e17)
 _SAME_ANGLE, _SAME_REDSHIFT = ARCMIN / 20, 5e-4
+_STRIP = 100
 
 
 def blank_markers(velocities: Array) -> Array:
@@ -24,9 +25,20 @@ def blank_markers(velocities: Array) -> Array:
 
 def first_occurrence(points: Array, within: float) -> Array:
     """True for each point that has no earlier one `within` that distance."""
-    first = np.ones(len(points), bool)
-    first[KDTree(points, balanced_tree=False).query_pairs(within, output_type="ndarray")[:, 1]] = False
+    first, rows = np.ones(len(points), bool), np.flatnonzero(_may_repeat(*points.T[:2] / max(within, 1e-4)))
+    first[rows[KDTree(points[rows], balanced_tree=False).query_pairs(within, output_type="ndarray")[:, 1]]] = False
     return first
+
+
+def _may_repeat(x: Array, y: Array) -> Array:
+    """A sieve that spares the tree most points. Two within 1 lie by the edge of a strip in x, or close along one."""
+    strip = np.rint(x / _STRIP)
+    suspect = np.abs(x - strip * _STRIP) > _STRIP / 2 - 2
+    along = y + strip * 2 * np.abs(y).max(initial=0)
+    order = np.argsort(along)
+    close = np.flatnonzero(np.diff(along[order]) < 2)
+    suspect[order[close]] = suspect[order[close + 1]] = True
+    return suspect
 
 
 def first_on_the_sky(ra: Array, dec: Array, z: Array) -> Array:

@@ -5,7 +5,7 @@ import gzip
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from io import StringIO
+from io import BytesIO
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
@@ -54,13 +54,13 @@ def read_text(
             units, first = dict(zip(header.names, fields, strict=False)), max(first, number + 1)
     first = max([first, *(i + 1 for i, line in below[:2] if _RULE.fullmatch(line))])
     with _open(path) as file:
-        body = "".join(line for line in islice(file, first, None) if not _NOT_DATA.match(line))
+        body = "".join([line for line in islice(file, first, None) if line[0].isdigit() or not _NOT_DATA.match(line)])
     body = _REMARK.sub("", body) if "#" in body else body
     if not body:
         raise InputError("the table has no rows under its header")
     try:
         frame = pd.read_csv(
-            StringIO(body), sep=r"\s+" if header.separator == " " else header.separator, header=None,
+            BytesIO(body.encode()), sep=r"\s+" if header.separator == " " else header.separator, header=None,
             skipinitialspace=True, na_values=["--", "-", "?"], low_memory=False,
         )  # fmt: skip
     except pd.errors.ParserError as error:

@@ -5,11 +5,15 @@ import h5py
 import numpy as np
 import pytest
 from astropy.table import MaskedColumn, Table
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
 
 from ksznet.catalog import Cuts, Provenance
 from ksznet.errors import InputError
 from ksznet.io.boxes import box_points
 from ksznet.io.catalogs import Recipe, read_catalog, write_catalog
+from ksznet.io.checks import first_occurrence
 from ksznet.io.tables import Layout, read_table
 from ksznet.io.units import convert
 from ksznet.physics.cosmology import Cosmology
@@ -203,3 +207,13 @@ def test_whl_2024_and_boss_weights(run, tmp_path):
     recipe = Recipe(weight_factors=(("WEIGHT_SYSTOT",), ("WEIGHT_CP", "WEIGHT_NOZ")))
     text = "RA,DEC,Z,WEIGHT_FKP,WEIGHT_CP,WEIGHT_NOZ,WEIGHT_SYSTOT\n1,2,0.5,0.2,2,3,1.5\n"
     assert read(tmp_path, text, recipe=recipe, needs=(), tracers=True).weight == [6]
+
+
+@given(st.integers(0, 1000), st.sampled_from([1.0, 30.0, 300.0, 3000.0]))
+def test_repeats_are_those_of_a_double_loop(seed, spread):
+    rng = np.random.default_rng(seed)
+    points = rng.uniform(-spread, spread, (300, 3))
+    points = rng.permutation(np.vstack([points, points + rng.normal(0, 0.5, points.shape)]))
+    repeated = np.tril(cdist(points, points) <= 1, -1).any(1)
+    np.testing.assert_array_equal(first_occurrence(points * 1e-3, 1e-3), ~repeated)
+    assert first_occurrence(np.vstack([points, points[:9]]), 0.0).tolist() == [True] * 600 + [False] * 9
