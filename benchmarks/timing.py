@@ -33,7 +33,7 @@ def timed(job: Callable[[], Result], repeats: int = 3) -> tuple[float, Result]:
 
 
 def versus(job: str, ours: float, peer_name: str, peer: float) -> Line:
-    return Line(job, f"{ours:.3g} s", f"{peer_name}: {peer:.3g} s", f"{peer / ours:.1f}×")
+    return Line(job, f"{ours:.3g} s", f"{peer_name}: {peer:.3g} s", f"{peer / ours:.3g}×")
 
 
 def clusters(n: int, ra: tuple[float, float] = (110, 260), dec: tuple[float, float] = (-5, 60)) -> Catalog:

@@ -1,6 +1,7 @@
 """Cubes, linear theory and pair sums."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numba
 import numpy as np
@@ -49,20 +50,22 @@ def pairwise() -> Iterator[Line]:
     rng, n = np.random.default_rng(0), 90_000
     positions, values = rng.uniform(500, 2500, (n, 3)), rng.normal(0, 300, n)
     edges = 0.704 * np.array([1e-3, *range(10, 151, 10), 200, 250, 315, 395])
-    one, pairs = timed(lambda: Pairs.count(positions, edges, values))
+    one, pairs = timed(lambda: Pairs.count(positions, edges, values), 10)
+    regions = (positions[:, :2] - 500).astype(int) // 200 @ [10, 1]
+    jackknife, _ = timed(lambda: Pairs.count(positions, edges, values, regions=regions), 10)
     draws = rng.choice(values, (n, 1000))
     resamples, _ = timed(lambda: np.cov(pairs(draws)))
     try:
         from Corrfunc.theory import DD
-
-        threads = numba.get_num_threads()
-        name, (peer, counts) = (
-            "Corrfunc",
-            timed(lambda: DD(1, threads, edges, *positions.T.copy(), periodic=False)["npairs"]),
-        )
     except ImportError:
-        tree = KDTree(positions)
-        name, (peer, counts) = "SciPy's KD-tree", timed(lambda: np.diff(tree.count_neighbors(tree, edges)), 1)
+        name, tree = "SciPy's KD-tree", KDTree(positions)
+        peer, counts = timed(lambda: np.diff(tree.count_neighbors(tree, edges)), 1)
+        weighted, _ = timed(lambda: tree.count_neighbors(tree, edges, weights=values), 1)
+    else:
+        name, count = "Corrfunc", partial(DD, 1, numba.get_num_threads(), edges, *positions.T.copy(), periodic=False)
+        peer, counts = timed(lambda: count()["npairs"], 10)
+        weighted, _ = timed(lambda: count(weights1=values, weight_type="pair_product"), 10)
     np.testing.assert_array_equal(2 * pairs.counts, counts)
     yield versus("pairwise, 90,000 clusters, one pass", one, f"{name}, counts only", peer)
-    yield versus("the same with 1000 resamples", one + resamples, f"{name}, 1000 passes", 1000 * peer)
+    yield versus("the same with a jackknife of 100 regions", jackknife, f"{name}, one weighted sum", weighted)
+    yield versus("one pass and 1000 resamples", one + resamples, f"{name}, 1000 counts", 1000 * peer)

@@ -36,32 +36,39 @@ def sum_pairs(positions: Array, edges: Array, values: Array, weights: Array, reg
     carried = np.array([np.sqrt(np.square(axes).sum(0)), weights, values, regions, np.arange(n)])
     # Cells that are thin along z fit each row of them closely to the sphere around an object.
     cells = cell_list(axes.T - axes.min(1), carried.T, lengths, width * np.array([1, 1, 1 / 8]))
-    squares = np.square(edges, dtype=float)
+    squares = np.maximum(np.square(edges, dtype=float), np.finfo(float).tiny)
     first_slot = np.searchsorted(squares, np.arange(_NODES + 1) * squares[-1] / _NODES).astype(np.uint32)
-    linear, total, touching = _sum_all(cells, cells.points.T.copy(), squares, first_slot, int(regions.max()) + 1)
-    return PairSums(linear[:, 1:], total.sum(0)[1:], touching.sum(0)[:, 1:])
+    # Slot 0 takes the pairs inside the first edge. Each layer of cells has totals of its own.
+    slots, layers = len(edges), cells.shape[0]
+    sums = PairSums(np.zeros((n, slots)), np.zeros((layers, slots, 3)), np.zeros((layers, regions.max() + 1, slots, 2)))
+    _sum_all(cells, cells.points.T.copy(), squares, first_slot, *sums, np.zeros((n, slots)))
+    return PairSums(sums.linear[:, 1:], sums.total.sum(0)[1:], sums.touching.sum(0)[:, 1:])
 
 
 @numba.njit(parallel=True, **_compiled)
 def _sum_all(
-    cells: CellList, columns: Array, squares: Array, first_slot: Array, n_regions: int
-) -> tuple[Array, Array, Array]:
+    cells: CellList,
+    columns: Array,
+    squares: Array,
+    first_slot: Array,
+    near: Array,
+    total: Array,
+    touching: Array,
+    far: Array,
+) -> None:
     """Each round pairs every layer of cells with the one `offset` further along x.
 
     A layer's pairs add to its own rows of `near` and to the other layer's rows of `far`. So no two threads share a
-    sum, and their number cannot change the result. Slot 0 takes the pairs inside the first edge.
+    sum, and their number cannot change the result. At the end, `near` holds the sums from both ends.
     """
-    n, slots, layers = columns.shape[1], len(squares), cells.shape[0]
-    near, far = np.zeros((n, slots)), np.zeros((n, slots))
-    total, touching = np.zeros((layers, slots, 3)), np.zeros((layers, n_regions, slots, 2))
+    layers = cells.shape[0]
     for offset in range(min(layers, int(np.sqrt(squares[-1]) / cells.width[0]) + 2)):
         for layer in numba.prange(layers - offset):
             own = PairSums(near, total[layer], touching[layer])
             _sum_layers(cells, columns, layer, layer + offset, squares, first_slot, own, far)
-    for i in numba.prange(n):
-        for slot in range(slots):
+    for i in numba.prange(len(far)):
+        for slot in range(len(squares)):
             near[int(columns[7, i]), slot] -= far[i, slot]
-    return near, total, touching
 
 
 @numba.njit(**_compiled)
@@ -134,5 +141,5 @@ def _gather(
         for j in range(_index(first), _index(stop)):  # without a branch, which could not be predicted
             square = (x - columns[0, j]) ** 2 + (y - columns[1, j]) ** 2 + (z - columns[2, j]) ** 2
             partners[found], separations[found], distances[found] = j, square, columns[3, j]
-            found += _index((square > 0) & (square < limit))
+            found += _index(square < limit)
     return numba.int64(found)

@@ -1,7 +1,9 @@
+import numba
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.distance import pdist
 
 from ksznet.stats.pairwise import Pairs, subtract_redshift_mean
 
@@ -40,6 +42,27 @@ def test_jackknife_equals_leaving_regions_out():
     regions = np.arange(150) % 3
     expected = [double_loop(positions[regions != k], values[regions != k], weights[regions != k]) for k in range(3)]
     np.testing.assert_allclose(Pairs.count(positions, EDGES, values, weights, regions).left_out, expected, rtol=1e-7)
+
+
+@pytest.mark.parametrize("stretch", [(1, 1, 1), (0, 1, 1), (30, 0.1, 0.1), (1, 0, 0), (1e-3, 1e-3, 1e-3), (1e4, 1, 1)])
+@pytest.mark.parametrize("edges", [np.array([0, 3, 3.001, 30.0]), np.array([0, 50, 5000.0])])
+def test_every_pair_is_counted_once_in_any_shape_of_survey(rng, stretch, edges):
+    """Objects at one place make no pair."""
+    positions = rng.uniform(0, 100, (1500, 3)) * stretch + 500
+    positions[:20] = positions[20:40]
+    distances, values = pdist(positions), rng.normal(size=1500)
+    pairs = Pairs.count(positions, edges, values)
+    np.testing.assert_array_equal(pairs.counts, np.histogram(distances[distances > 0], edges)[0])
+    assert np.isfinite(pairs(values)[pairs.counts > 0]).all()
+
+
+def test_the_number_of_threads_changes_nothing():
+    (positions, values, weights), threads = sample(3, 3000), numba.get_num_threads()
+    several = Pairs.count(positions, EDGES, values, weights, np.arange(3000) % 7)
+    numba.set_num_threads(1)
+    one = Pairs.count(positions, EDGES, values, weights, np.arange(3000) % 7)
+    numba.set_num_threads(threads)
+    np.testing.assert_equal(vars(one), vars(several))
 
 
 def test_infall_is_negative():
