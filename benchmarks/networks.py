@@ -67,7 +67,7 @@ def train_rate(hardware: Hardware, shard: Path, batch_size: int, steps: int | No
 
 
 def training() -> Iterator[Line]:
-    """KERAS_PYTHON names a Python that has TensorFlow. Each side gets the best of the same three batch sizes."""
+    """KERAS_PYTHON names a Python that has TensorFlow. It stands with the best of the same three batch sizes."""
     script, sizes = Path(__file__).with_name("keras_cnn.py"), (16, 32, 64)
     command = [os.environ.get("KERAS_PYTHON", sys.executable), script, *map(str, sizes)]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
@@ -75,7 +75,7 @@ def training() -> Iterator[Line]:
     peer = f"Keras, data in memory: {keras:,.0f} cubes/s" if keras else "Keras is not installed"
     with cube_shard(8192) as shard:
         for precision in ("bf16", "32"):
-            rates = [(*train_rate(Hardware(precision=precision), shard, size), size) for size in sizes]
-            rate, ours, size = max(rates)
-            job = f"training the CNN, precision {precision}, batches of {size}"
-            yield Line(job, ours, peer, f"{rate / keras:.2f}×" if keras else "")
+            for size in sizes:
+                rate, ours = train_rate(Hardware(precision=precision), shard, size)
+                job = f"training the CNN, precision {precision}, batches of {size}"
+                yield Line(job, ours, peer, f"{rate / keras:.2f}×" if keras else "")

@@ -42,12 +42,15 @@ def write_survey() -> None:
 
 
 def write_sky(count: str, pixels: str, beam: str) -> None:
-    """A catalogue, and a map of noise whose mask has a Galactic cut and 2000 holes."""
+    """A map of noise, a mask with a Galactic cut and 2000 holes, and objects on what that leaves."""
     geometry = car((10_320, 43_200), 0.5 / 60, 23, 0) if pixels == "ACT" else ksznet.healpix(int(pixels))
-    ksznet.write_catalog(Path("c.fits"), clusters(int(count), dec=(-60, 20)))
     write_map(Path("map.fits"), geometry, {"T": noise_map(geometry).values}, "uK", ksznet.Beam(float(beam)))
     good = galactic_mask(geometry, 20) & PointSources.draw(2000, np.random.default_rng(0)).mask(geometry, 10)
     write_map(Path("mask.fits"), geometry, {"mask": good})
+    catalog = clusters(2 * int(count), (0, 360), (-60, 20))
+    ksznet.write_catalog(
+        Path("c.fits"), catalog.select(np.flatnonzero(good[geometry.pixels(catalog.directions)])[: int(count)])
+    )
 
 
 def pairwise() -> None:

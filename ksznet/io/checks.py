@@ -25,7 +25,8 @@ def blank_markers(velocities: Array) -> Array:
 
 def first_occurrence(points: Array, within: float) -> Array:
     """True for each point that has no earlier one `within` that distance."""
-    first, rows = np.ones(len(points), bool), np.flatnonzero(_may_repeat(*points.T[:2] / max(within, 1e-4)))
+    x, y = points.T[:2] / max(within, 1e-4)
+    first, rows = np.ones(len(points), bool), np.flatnonzero(_may_repeat(x, y))
     first[rows[KDTree(points[rows], balanced_tree=False).query_pairs(within, output_type="ndarray")[:, 1]]] = False
     return first
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from ksznet.limits import BATCH_ELEMENTS
 from ksznet.physics.constants import Array
 
-_OBJECTS_PER_TURN = 32  # so few turns of a ring scatter as independent shuffles do
+_OBJECTS_PER_TURN = 32  # at least, so that a ring's turns scatter as independent shuffles do
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Stacker:
             dealt = velocities[torch.cat([ring, ring[: turns - 1]])].unfold(0, n, 1)
             sums, step = terms.new_zeros((2, turns, terms.shape[2])), max(1, BATCH_ELEMENTS[self.device.type] // turns)
             for rows, own in zip(objects.split(step), dealt.split(step, dim=1), strict=True):
-                sums[0].addmm_(own := own.contiguous(), terms[0, rows])
+                sums[0].addmm_(own, terms[0, rows])
                 sums[1].addmm_(own.abs(), terms[1, rows])
             profiles.append(sums[0] / sums[1])
         return torch.cat(profiles).double().cpu().numpy()

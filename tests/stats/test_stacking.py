@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import ks_2samp
 
+from ksznet.limits import BATCH_ELEMENTS
 from ksznet.stats.stacking import Stacker
 
 CPU = torch.device("cpu")
@@ -52,3 +53,16 @@ def test_regions_catch_what_neighbours_share(rng):
         stacker.bootstrap(noise, labels, 1000, rng).std() for labels in (np.arange(2000) // 4, np.arange(2000))
     )
     assert by_region / by_object == pytest.approx(2, rel=0.1)
+
+
+def test_the_size_of_a_batch_does_not_change_the_resamples(rng, monkeypatch):
+    """It differs between a CPU and a GPU."""
+    stacker, noise = Stacker(rng.normal(0, 300, 999), np.ones((999, 2)), CPU), rng.normal(size=(999, 2))
+
+    def resamples():
+        own = np.random.default_rng(1)
+        return stacker.bootstrap(noise, np.arange(999) // 3, 101, own), stacker.shuffled(noise, 101, own)
+
+    whole = resamples()
+    monkeypatch.setitem(BATCH_ELEMENTS, "cpu", 1000)
+    np.testing.assert_allclose(resamples(), whole, atol=1e-6)

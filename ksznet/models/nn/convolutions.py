@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ksznet.models.nn.hardware import KEPT_BYTES
+from ksznet.models.nn.process import KEPT_BYTES
 
 
 class PooledConvolutions(nn.ModuleList):

@@ -1,11 +1,7 @@
 """Where networks run, and in which precision."""
 
-import atexit
-import ctypes
 import os
-import platform
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import torch
@@ -17,30 +13,6 @@ from lightning_fabric.plugins.environments import (
 )
 
 from ksznet.errors import InputError
-
-KEPT_BYTES = 2**25  # the largest block that glibc can be told to keep
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-
-
-@cache
-def prepare_process() -> None:
-    """Call this in each process that runs a network."""
-    _keep_freed_memory()
-    atexit.register(_leave_group)
-
-
-def _leave_group() -> None:
-    """A thread of a group that is left open can abort its process as Python shuts down."""
-    if torch.distributed.is_available() and torch.distributed.is_initialized():
-        torch.distributed.destroy_process_group()
-
-
-def _keep_freed_memory() -> None:
-    """Stop glibc from returning each step's activations to the system: faulting them back in halves a CPU's speed."""
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, KEPT_BYTES)
-        mallopt(_M_TRIM_THRESHOLD, 2**29)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from torchmetrics import Metric
 
 from ksznet.catalog import Provenance
 from ksznet.models.base import Domain
-from ksznet.models.nn.hardware import prepare_process
+from ksznet.models.nn.process import prepare_process
 from ksznet.physics.constants import Array
 from ksznet.stats.scores import scores_from_moments
 from ksznet.velocity.volume import Volume

@@ -13,8 +13,9 @@ from tqdm import tqdm
 from ksznet.catalog import Provenance
 from ksznet.limits import BATCH_ELEMENTS
 from ksznet.models.base import Domain, Prediction
-from ksznet.models.nn.hardware import Hardware, prepare_process
+from ksznet.models.nn.hardware import Hardware
 from ksznet.models.nn.module import ONE_SIGMA, VelocityNetwork
+from ksznet.models.nn.process import prepare_process
 from ksznet.physics.constants import Array
 from ksznet.velocity.volume import Volume
 
