@@ -68,24 +68,16 @@ def iterate_discs(geometry: Geometry, directions: Array, radius: Array, device: 
     batches = np.split(order, np.flatnonzero(np.diff(cost // BATCH_ELEMENTS[device.type])) + 1)
 
     objects = torch.as_tensor(np.stack([theta, phi, chord(radius) ** 2 / 4, first, rings]), device=device)
-    ring_table = [
-        geometry.theta,
-        np.sin(geometry.theta),
-        geometry.phi0,
-        geometry.circle,
-        geometry.start,
-        geometry.length,
-    ]
-    ring_tensor = torch.as_tensor(np.stack(ring_table), device=device)
+    ring_table = torch.as_tensor(np.stack([np.sin(geometry.theta), *geometry.rings]), device=device)
     for batch in filter(len, batches):
-        yield _block(torch.as_tensor(batch, device=device), objects, ring_tensor, int(rings[batch].max()))
+        yield _block(torch.as_tensor(batch, device=device), objects, ring_table, int(rings[batch].max()))
 
 
 def _block(rows: Tensor, objects: Tensor, ring_table: Tensor, n_rings: int) -> Discs:
     theta, phi, limit, first, count = objects[:, rows, None]
     step = torch.arange(n_rings, device=objects.device)
     ring = (first.long() + step).clamp_(max=ring_table.shape[1] - 1)
-    ring_theta, sin_theta, phi0, circle, start, length = ring_table[:, ring]
+    sin_theta, ring_theta, phi0, circle, start, length = ring_table[:, ring]
 
     # The haversine formula: sin²(d/2) = along + across × sin²(Δφ/2).
     along = torch.where(step < count, torch.sin((ring_theta - theta) / 2) ** 2, 2.0)

@@ -82,13 +82,7 @@ def remove_dipole(sky: SkyMap, out: Array | None = None) -> Array:
     design = np.column_stack([np.ones(len(pixels)), geometry.directions(pixels)])
     fit = np.linalg.lstsq(design, sky.values[pixels].astype(float), rcond=1e-9)[0]
     out = np.empty(geometry.n_pixels, np.float32) if out is None else out
-    _subtract(
-        sky.values,
-        sky.good,
-        fit,
-        out,
-        (geometry.theta, geometry.phi0, geometry.circle, geometry.start, geometry.length),
-    )
+    _subtract(sky.values, sky.good, fit, out, geometry.rings)
     return out
 
 

@@ -39,6 +39,11 @@ class Geometry:
         return np.cumsum(self.length) - self.length
 
     @property
+    def rings(self) -> tuple[Array, Array, Array, Array, Array]:
+        """`theta`, `phi0`, `circle`, `start` and `length`: all that places the pixels."""
+        return self.theta, self.phi0, self.circle, self.start, self.length
+
+    @property
     def n_pixels(self) -> int:
         return int(self.length.sum())
 

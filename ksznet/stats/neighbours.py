@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
+from ksznet.errors import InputError
 from ksznet.physics.constants import Array
 
 
@@ -19,6 +20,8 @@ class CellList(NamedTuple):
 
 def cell_list(positions: Array, values: Array, lengths: Array, width: Array | float) -> CellList:
     """Sort `positions` and their `values` into cells at least `width` wide that fill `lengths`."""
+    if not np.isfinite(positions).all():
+        raise InputError("some positions are not finite; drop those objects")
     shape = np.maximum(lengths // width, 1).astype(np.int64)
     values = np.asarray(values, float).reshape(len(positions), -1)
     points, starts = _sort(np.asarray(positions, float), values, lengths, shape)

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import pdist
 
+from ksznet.errors import InputError
 from ksznet.stats.pairwise import Pairs, subtract_redshift_mean
 
 EDGES = np.array([5.0, 20, 47.5, 48, 90])
@@ -63,6 +64,13 @@ def test_the_number_of_threads_changes_nothing():
     one = Pairs.count(positions, EDGES, values, weights, np.arange(3000) % 7)
     numba.set_num_threads(threads)
     np.testing.assert_equal(vars(one), vars(several))
+
+
+def test_a_missing_position_is_refused():
+    positions, values, _ = sample(0)
+    positions[3, 1] = np.nan
+    with pytest.raises(InputError, match="not finite"):
+        Pairs.count(positions, EDGES, values)
 
 
 def test_infall_is_negative():
