@@ -45,9 +45,9 @@ class Clock(Callback):
 
 
 @contextmanager
-def cube_shard(cubes: int) -> Iterator[Path]:
+def cube_shard(cubes: int, box_size: float = 1000) -> Iterator[Path]:
     with TemporaryDirectory() as folder:
-        volume = ksznet.box_volume(random_box(1000, cubes), True)
+        volume = ksznet.box_volume(random_box(box_size, cubes), True)
         shard_volume(path := Path(folder) / "shard.h5", Cnn3d(), volume, np.random.default_rng(0))
         yield path
 

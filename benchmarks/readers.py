@@ -35,7 +35,8 @@ def _tables(folder: Path, count: int) -> Iterator[Line]:
     for kind, (name, read) in peers.items():
         ours, found = timed(partial(ksznet.read_catalog, folder / f"c.{kind}"))
         peer, expected = timed(partial(read, folder / f"c.{kind}"))
-        np.testing.assert_allclose(found.v_los[:1000], expected["v_los"][:1000])  # later, two may count as duplicates
+        np.testing.assert_allclose(found.v_los, expected["v_los"].to_numpy()[found.extra["row"]])
+        assert len(found) > 0.9999 * count  # a few random objects fall close enough to count as duplicates
         yield versus(f"{count:,} clusters from {kind.upper()}", ours, name, peer)
 
 

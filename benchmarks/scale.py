@@ -10,7 +10,7 @@ import numpy as np
 import ksznet
 from benchmarks.processes import measured
 from benchmarks.sky import noise_map
-from benchmarks.timing import Line, clusters, random_box
+from benchmarks.timing import Line, clusters
 from ksznet.io.maps import write_map
 from ksznet.mocks.lightcone import random_catalog
 from ksznet.mocks.sky import PointSources, galactic_mask
@@ -22,13 +22,11 @@ _SKIES = (
 
 
 def stream() -> None:
-    from ksznet.models.nn.cnn3d import Cnn3d
-    from ksznet.models.nn.data import ShardData, shard_volume
+    from benchmarks.networks import cube_shard
+    from ksznet.models.nn.data import ShardData
 
-    shard_volume(
-        path := Path("shard.h5"), Cnn3d(), ksznet.box_volume(random_box(2688, 478_000), True), np.random.default_rng(0)
-    )
-    assert sum(len(batch["v_los"]) for batch in ShardData([path], [path]).train_dataloader()) == 478_000
+    with cube_shard(478_000, 2688) as path:
+        assert sum(len(batch["v_los"]) for batch in ShardData([path], [path]).train_dataloader()) == 478_000
 
 
 def write_survey() -> None:

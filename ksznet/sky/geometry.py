@@ -48,6 +48,11 @@ class Geometry:
         return int(self.length.sum())
 
     @property
+    def is_patch(self) -> bool:
+        """Whether the rings stop short of a full turn."""
+        return bool((self.length < self.circle).any())
+
+    @property
     def resolution(self) -> float:
         """The side of a square as large as a pixel."""
         return float(np.sqrt(self.area.max()))

@@ -19,7 +19,7 @@ def analyse(values: Array, geometry: Geometry, lmax: int) -> Array:
     alm = np.zeros(hp.Alm.getsize(lmax), np.result_type(values, np.complex64))
     for rings in _bands(geometry):
         source, start = values, geometry.start[rings]
-        if _is_patch(geometry):
+        if geometry.is_patch:
             rows, circle = values.reshape(len(geometry.theta), -1)[rings], geometry.circle[0]
             source, start = np.pad(rows, ((0, 0), (0, circle - rows.shape[1]))).ravel(), circle * np.arange(len(rows))
         layout = _layout(geometry, rings, start, lmax)
@@ -41,7 +41,7 @@ def synthesise_parts(alm: Array, geometry: Geometry) -> Iterator[tuple[slice, Ar
         circle, length = geometry.circle[rings], geometry.length[rings]
         layout = _layout(geometry, rings, np.cumsum(circle) - circle, hp.Alm.getlmax(len(alm)))
         values = ducc0.sht.synthesis(alm=alm[None], **layout)[0]
-        if _is_patch(geometry):
+        if geometry.is_patch:
             values = values.reshape(len(rings), -1)[:, : length[0]].ravel()
         gaps = np.flatnonzero(np.diff(rings) > 1) + 1
         for run, part in zip(np.split(rings, gaps), np.split(values, np.cumsum(length)[gaps - 1]), strict=True):
@@ -58,10 +58,6 @@ def gaussian_alm(spectrum: Array, rng: np.random.Generator) -> Array:
     alm = rng.standard_normal(2 * hp.Alm.getsize(len(spectrum) - 1), dtype=np.float32).view(np.complex64)
     alm[: len(spectrum)] = np.sqrt(2) * alm[: len(spectrum)].real
     return scale(alm, np.sqrt(spectrum / 2))
-
-
-def _is_patch(geometry: Geometry) -> bool:
-    return bool(geometry.length[0] < geometry.circle[0])
 
 
 def _bands(geometry: Geometry) -> list[Array]:

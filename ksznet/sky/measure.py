@@ -60,7 +60,7 @@ def measure_annuli(
     n_bins, radius = len(edges) - 1, edges[-1] * scale
     sources = [torch.as_tensor(values, device=device) for values in maps]
     usable = None if good is None else torch.as_tensor(good, device=device)
-    if usable is None and (geometry.length < geometry.circle).any():
+    if usable is None and geometry.is_patch:
         usable = torch.tensor(True, device=device).expand(geometry.n_pixels)
     binning = _Binning(edges, scale, device)
     # Slot 0 is inside the first edge, then come the bins, and the rest; masked pixels fill a second such set.

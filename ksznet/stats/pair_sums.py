@@ -129,7 +129,10 @@ def _gather(
     separations: Array,
     distances: Array,
 ) -> int:
-    """List the objects after i in `layer` whose squared separation from it is below `limit`, and count them."""
+    """List the objects after i in `layer` whose squared separation from it is below `limit`, and count them.
+
+    `runs_near` finds the same rows of cells, but its allocations would cost too much at several calls an object.
+    """
     (_, ny, nz), (dx, dy, dz) = cells.shape, cells.width
     x, y, z = columns[0, i], columns[1, i], columns[2, i]
     left, found = max(limit - max(layer * dx - x, 0.0) ** 2, 0.0), _index(0)
