@@ -20,7 +20,7 @@ from ksznet.sky.geometry import Frame, Geometry, car, healpix
 from ksznet.sky.maps import Beam, SkyMap, resample
 from ksznet.sky.ordering import to_nested, to_ring
 
-_TO_MICROKELVIN = {"k": 1e6, "mk": 1e3, "uk": 1.0}
+_TO_MICROKELVIN = {"k": 1e6, "mk": 1e3, "uk": 1.0, "y": 1.0}
 _FRAMES: dict[str, Frame] = {
     "G": "galactic",
     "C": "equatorial",
@@ -137,21 +137,20 @@ def read_map(file: MapFile, beam: Beam | None = None) -> SkyMap:
     geometry, values, header = file.read()
     with blaming(file.path):
         stated = _temperature_unit(header.get("BUNIT"))
-        unit = file.settle("unit", stated, _temperature_unit(file.unit), "K|mK|uK")
+        unit = file.settle("unit", stated, _temperature_unit(file.unit), "K|mK|uK|y")
         values *= np.float32(_TO_MICROKELVIN[unit.lower()])
         good = np.isfinite(values)
         if not good.any():
             raise InputError("every pixel is missing")
         sample = values[:: len(values) // _SAMPLE + 1]
-        spread = _checked_spread(sample[np.isfinite(sample) & (sample != 0)], unit, file.option)
+        seen = sample[np.isfinite(sample) & (sample != 0)]
+        spread = 0.0 if unit == "y" else _checked_spread(seen, unit, file.option)
     if spread > _CMB_LIKE_UK and np.mean(sample == 0) > 1e-4 and _is_rough(values):
         good &= values != 0  # in a real sky, exact zeros are unobserved or masked pixels
     if beam is None and header.get("BEAMFWHM") is not None:
         beam = Beam(float(header["BEAMFWHM"]))
-    if good.all():
-        return SkyMap(geometry, values, None, beam)
     values[~good] = 0
-    return SkyMap(geometry, values, good, beam)
+    return SkyMap(geometry, values, None if good.all() else good, beam, "y" if unit == "y" else "uK")
 
 
 def _checked_spread(sample: Array, unit: str, option: str) -> float:
@@ -246,6 +245,8 @@ def _temperature_unit(text: str | None) -> str | None:
     name = re.sub(r"^(µ|μ|mu|micro)", "u", name).replace("milli", "m")
     if name in ("", "unknown", "none", "na"):
         return None
+    if "compton" in name or name == "ysz":
+        return "y"
     if name not in _TO_MICROKELVIN:
-        raise InputError(f"its unit '{text}' is not a CMB temperature (K, mK or uK); convert the map first")
+        raise InputError(f"its unit '{text}' is not a CMB temperature (K, mK or uK) or Compton y; convert the map first")
     return name.replace("k", "K")

@@ -1,7 +1,7 @@
 """A temperature map with its geometry, mask and beam."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from scipy.special import j1
@@ -9,6 +9,8 @@ from scipy.special import j1
 from ksznet.errors import InputError
 from ksznet.physics.constants import ARCMIN, FWHM_PER_SIGMA, Array
 from ksznet.sky.geometry import Geometry, rotate
+
+Unit = Literal["uK", "y"]
 
 _PIXELS_PER_BATCH = 2**22
 
@@ -47,12 +49,16 @@ def pixel_window(ell: Array, geometry: Geometry) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class SkyMap:
-    """`values` [µK, float32] on `geometry`. `good` marks the usable pixels; without it all are."""
+    """`values` [float32] on `geometry`. `good` marks the usable pixels; without it all are.
+
+    `unit` is "uK" for a temperature in µK, or "y" for the dimensionless Compton parameter.
+    """
 
     geometry: Geometry
     values: Array
     good: Array | None = None
     beam: Beam | None = None
+    unit: Unit = "uK"
 
     @classmethod
     def blank(cls, geometry: Geometry, beam: Beam | None = None, good: Array | None = None) -> Self:
@@ -66,6 +72,11 @@ class SkyMap:
     def masked(self, good: Array) -> Self:
         """The map with one more mask."""
         return replace(self, good=good if self.good is None else self.good & good)
+
+    def require_temperature(self, purpose: str) -> None:
+        """Refuse a Compton-y map, which holds no kinetic SZ signal, for a `purpose` such as "the matched filter"."""
+        if self.unit == "y":
+            raise InputError(f"{purpose} needs a temperature map, and this is a Compton-y map; give one in map.path")
 
     def response(self, ell: Array) -> Array:
         """The beam times the pixel window."""

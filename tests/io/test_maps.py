@@ -128,3 +128,13 @@ def test_real_files(shared):
         MapFile(maps / "wmap_temperature_analysis_mask_r9_7yr_v4_udgraded32.fits", option="map.mask_"), sky.geometry
     )
     assert np.array_equal(sky.good, mask) and 40 < sky.values[mask].std() < 80
+
+
+@pytest.mark.parametrize(("stated", "given"), [(None, "y"), ("y", None), ("Compton-y", None), ("Y_COMPTON", "y")])
+def test_a_compton_y_map_stays_unscaled(tmp_path, values, stated, given):
+    hp.write_map(tmp_path / "y.fits", values * 1e-8, coord="G", column_units=stated)
+    sky = read_map(MapFile(tmp_path / "y.fits", unit=given))
+    assert sky.unit == "y"
+    np.testing.assert_array_equal(sky.values, values * 1e-8)
+    with pytest.raises(InputError, match="needs a temperature map"):
+        sky.require_temperature("a kSZ stack")
