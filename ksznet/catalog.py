@@ -128,6 +128,13 @@ class Cuts:
     """A ledger of dropped rows: how many each cut removed from each table."""
 
     entries: list[dict[str, Any]] = field(default_factory=list)
+    assumptions: list[str] = field(default_factory=list)
+
+    def assume(self, table: str, column: str, unit: str) -> None:
+        """Note that `column` of `table` states no unit or frame, and was taken to be in `unit`."""
+        assumption = f"{table}: {column} in {unit}"
+        if assumption not in self.assumptions:
+            self.assumptions.append(assumption)
 
     def record(self, table: str, reason: str, keep: Array) -> Array:
         """Note the cut that keeps the mask `keep`, and return that mask."""

@@ -12,7 +12,8 @@ from ksznet.catalog import TRUTH, Catalog, Cuts, Provenance
 from ksznet.errors import blaming
 from ksznet.io import checks
 from ksznet.io.files import FORMAT_VERSION, atomic
-from ksznet.io.names import ALIASES, key
+from ksznet.io.names import PLAIN_REDSHIFTS, key
+from ksznet.io.positions import redshifts, sky_positions
 from ksznet.io.tables import Layout, Table, file_kind, read_table
 from ksznet.io.units import TARGETS
 from ksznet.io.websky import read_websky
@@ -156,7 +157,8 @@ def _provenance(table: Table, layout: Layout) -> Provenance:
 def _columns(
     table: Table, layout: Layout, recipe: Recipe, cosmology: Cosmology, optional: Collection[str]
 ) -> dict[str, Any]:
-    columns: dict[str, Any] = {name: table.required(name, layout, TARGETS.get(name)) for name in ("ra", "dec", "z")}
+    ra, dec = sky_positions(table, layout)
+    columns: dict[str, Any] = {"ra": ra, "dec": dec, "z": redshifts(table, layout, ra, dec)}
     h = recipe.h or cosmology.h
     for name in optional:
         if (values := table.numbers(name, layout, TARGETS.get(name), h)) is not None:
@@ -170,9 +172,6 @@ def _columns(
         columns["weight"] = columns.get("weight", 1) * (1 + sum(table.required(name, layout) - 1 for name in factor))
 
     checks.check_ranges(columns, layout)
-    if not table.unit("ra", layout):
-        checks.check_degrees(columns["ra"], columns["dec"], layout)
-    columns["ra"] = np.where(np.abs(columns["ra"]) <= 360, columns["ra"], np.nan) % 360
     for name in columns.keys() & {"v_los", "v_true", "v_los_err"}:
         columns[name] = checks.blank_markers(columns[name])
     if (mass := columns.get("m500")) is not None:
@@ -209,7 +208,7 @@ def _tests(
 def _other_columns(table: Table, layout: Layout, read: Collection[str]) -> dict[str, Array]:
     """The columns that ksznet does not use, under names that it will not mistake for its own, and each row's index."""
     used = {table.find(name, layout) for name in read} | {table.find("v_source", Layout())}
-    taken = {alias for name in ("ra", "dec", "z", *OPTIONAL) for alias in ALIASES[name]}
+    taken = {key(name) for name in ("ra", "dec", *PLAIN_REDSHIFTS, "m500c", *OPTIONAL)}
     extra: dict[str, Array] = {}
     for index, name in enumerate(table.names):
         if index not in used and np.ndim(table.columns[index]) == 1 and np.ndim(table.columns[index][0]) == 0:

@@ -1,33 +1,77 @@
-"""Column names, compared without case, punctuation or a unit in brackets."""
+"""Column names, compared without case, punctuation or a unit in brackets, and what a name says about its column."""
 
 import re
 
-_WITH_UNIT = re.compile(r"(.+?)\s*[\[(]([^\[\]()]*)[\])]\s*")
+_WITH_BRACKETS = re.compile(r"(.+?)\s*[\[(]([^\[\]()]*)[\])]\s*")
+_FUNCTION = re.compile(r"(log|ln|lg)\d*", re.IGNORECASE)
+_OTHER_EPOCH = re.compile(r"B?1950(\.0)?|B\d{4}|J(?!2000)\d{4}|FK4", re.IGNORECASE)
+_NO_UNIT = re.compile(r"J?2000(\.0)?|ICRS|FK5|\d{1,3}", re.IGNORECASE)  # the usual epoch, or the column's number
+
+# Each spelling of a longitude and of a latitude, by the frame that it states, in order of preference.
+_LONGITUDES = {
+    "equatorial": "ra raj2000 radeg raicrs rightascension alphaj2000 ra2000 rahms rah rahours rarad",
+    "fk4": "rab1950 ra1950 alphab1950 rafk4",
+    "galactic": "glon glong gallon gallong lii l",
+    "ecliptic": "elon elong ecllon",
+    "supergalactic": "sgl sglon",
+    "unnamed": "long lon longitude longgroup",
+}
+_LATITUDES = {
+    "equatorial": "dec dej2000 decj2000 dedeg decdeg deicrs declination deltaj2000 "
+    "decicrs de decl de2000 dec2000 dedms decdms decrad",
+    "fk4": "deb1950 decb1950 de1950 dec1950 deltab1950 decfk4",
+    "galactic": "glat gallat bii b",
+    "ecliptic": "elat ecllat",
+    "supergalactic": "sgb sglat",
+    "unnamed": "lat latitude latgroup",
+}
+_FRAME_OF = {
+    spelling: frame
+    for spellings in (_LONGITUDES, _LATITUDES)
+    for frame, listed in spellings.items()
+    for spelling in listed.split()
+}
+
+# Two of these in one table are ambiguous. Any of them is preferred to the other spellings of a redshift.
+PLAIN_REDSHIFTS = ("z", "redshift", "zspec", "zsp")
+_OTHER_REDSHIFTS = "zcmb czcmb vcmb zhel zhelio czhel czhelio vhel vhelio cz czgrouphelio"
 
 ALIASES: dict[str, tuple[str, ...]] = {
-    "ra": ("ra", "raj2000", "radeg", "raicrs", "rightascension", "alphaj2000"),
-    "dec": ("dec", "dej2000", "decj2000", "dedeg", "decdeg", "deicrs", "declination", "deltaj2000"),
-    "z": ("z", "redshift", "zspec", "zsp"),
+    "ra": tuple(" ".join(_LONGITUDES.values()).split()),
+    "dec": tuple(" ".join(_LATITUDES.values()).split()),
+    "z": (*PLAIN_REDSHIFTS, *_OTHER_REDSHIFTS.split()),
     "m500": ("m500", "m500c"),
-    "v_los": ("vlos",),
-    "v_los_err": ("vloserr",),
-    "v_true": ("vtrue",),
-    "weight": ("weight",),
-    "temperature": ("temperature",),
     "mass": ("mass", "m500", "m500c"),
-    **{name: (name,) for name in ("x", "y", "vx", "vy", "vz")},
 }
-KNOWN = frozenset(alias for aliases in ALIASES.values() for alias in aliases)
+_OTHER_KEYS = "vlos vloserr vtrue weight temperature x y vx vy vz"
+KNOWN = frozenset(_OTHER_KEYS.split()).union(*ALIASES.values())  # the keys by which a header is recognised
 
 
 def split_unit(name: str) -> tuple[str, str | None]:
-    """'x[kpc/h]' → ('x', 'kpc/h'). The brackets of a function, as in 'log10(M500)', stay in the name."""
-    match = _WITH_UNIT.fullmatch(name)
-    if match is None or re.fullmatch(r"(log|ln|lg)\d*", match[1], re.IGNORECASE):
+    """'x[kpc/h]' → ('x', 'kpc/h'). The brackets of 'log10(M500)' and of 'RA(B1950)' stay in the name."""
+    match = _WITH_BRACKETS.fullmatch(name)
+    if match is None:
         return name, None
-    return match[1], None if match[2].upper() in ("J2000", "ICRS", "FK5") else match[2]
+    stem, bracketed = match.groups()
+    if _FUNCTION.fullmatch(stem) or _OTHER_EPOCH.fullmatch(bracketed):
+        return name, None
+    if _NO_UNIT.fullmatch(bracketed):
+        return stem, None
+    return stem, bracketed
 
 
 def key(name: str) -> str:
     """'RL*500', 'RL_500' and 'rl500 [L*]' share one key."""
     return re.sub(r"[\W_]", "", split_unit(name)[0]).casefold()
+
+
+def frame_of(name: str) -> str | None:
+    """The frame that a coordinate's name states: "galactic" for GLON, "unnamed" for lon, and None for x_centre."""
+    spelling = key(name)
+    if spelling in _FRAME_OF:
+        return _FRAME_OF[spelling]
+    if "1950" in spelling:
+        return "fk4"
+    if "glon" in spelling or "glat" in spelling:
+        return "galactic"
+    return None

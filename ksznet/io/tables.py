@@ -11,7 +11,7 @@ import numpy as np
 
 from ksznet.errors import InputError
 from ksznet.io.files import check_version, reading
-from ksznet.io.names import ALIASES, KNOWN, key, split_unit
+from ksznet.io.names import ALIASES, KNOWN, PLAIN_REDSHIFTS, key, split_unit
 from ksznet.physics.constants import Array
 
 _KINDS = {
@@ -32,6 +32,8 @@ class Layout:
     columns: Mapping[str, str | None] = field(default_factory=dict)
     units: Mapping[str, str | None] = field(default_factory=dict)
     optional: frozenset[str] = frozenset()
+    frame: str | None = None
+    redshift_frame: str | None = None
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Table:
         for spelling in [key(option) for option in chosen.split("|")] if chosen else usual:
             if spelling not in keys:
                 continue
-            rivals = usual if name == "z" and not chosen else [spelling]
+            rivals = PLAIN_REDSHIFTS if spelling in PLAIN_REDSHIFTS and len(usual) > 1 and not chosen else [spelling]
             found = [column for column in self.names if key(column) in rivals]
             found = [column for column in found if column.startswith("_")] or found  # VizieR's decimal coordinates
             if len(found) > 1:
@@ -66,6 +68,12 @@ class Table:
         if chosen and name not in layout.optional:
             raise self.missing(name, layout)
         return None
+
+    def name(self, name: str, layout: Layout) -> str:
+        """What the file calls the column that must hold `name`."""
+        if (index := self.find(name, layout)) is None:
+            raise self.missing(name, layout)
+        return self.names[index]
 
     def unit(self, name: str, layout: Layout) -> str | None:
         """The unit that the user or the file states for `name`."""
