@@ -73,6 +73,24 @@ def test_a_missing_position_is_refused():
         Pairs.count(positions, EDGES, values)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("weight", [1.0, 1e-12, 1e12])
+@pytest.mark.parametrize("jitter", [0, 0.003])
+def test_pairs_across_the_line_of_sight_hold_no_information(rng, dtype, weight, jitter):
+    """Rounded redshifts put the objects on shells, here 25 Mpc/h apart. Closer pairs share a shell."""
+    positions, values, weights = sample(4, 120)
+    distance = np.linalg.norm(positions, axis=1)
+    on_shells = 25 * np.round(distance / 25) + rng.normal(0, jitter, 120)
+    positions = (positions * (on_shells / distance)[:, None]).astype(dtype)
+    edges = np.array([5.0, 24, 50, 90])
+    pairs = Pairs.count(positions, edges, values, weight * weights, np.arange(120) % 5)
+    assert pairs.counts[0] > 10 and pairs.informative.tolist() == [False, True, True]
+    for errors in (pairs.resampled_covariance(1.0), pairs.jackknife_covariance()):
+        assert np.isnan(errors[0]).all() and np.isfinite(errors[1:, 1:]).all()
+    assert np.isnan(pairs(values)[0])
+    np.testing.assert_allclose(pairs(values)[1:], double_loop(positions, values, weights, edges)[1:], rtol=1e-4)
+
+
 def test_infall_is_negative():
     positions, towards_each_other = np.array([[0, 0, 1000.0], [0, 0, 1010]]), np.array([100.0, -100])
     assert Pairs.count(positions, np.array([0, 20.0]), towards_each_other)(towards_each_other) == pytest.approx([-200])
