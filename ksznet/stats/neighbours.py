@@ -31,7 +31,8 @@ def cell_list(positions: Array, values: Array, lengths: Array, width: Array | fl
 @numba.njit(cache=True)
 def _sort(positions: Array, values: Array, lengths: Array, shape: Array) -> tuple[Array, Array]:
     """A counting sort, which keeps the points of a cell in their order."""
-    cells, starts = np.zeros(len(positions), np.int64), np.zeros(shape.prod() + 2, np.int64)
+    cells = np.zeros(len(positions), np.int64)
+    starts = np.zeros(shape.prod() + 2, np.int64)  # counted two places on, so that filling moves each into place
     for i in range(len(positions)):
         for axis in range(3):
             index = int(_wrap(positions[i, axis], lengths[axis]) * (shape[axis] / lengths[axis]))
@@ -63,7 +64,8 @@ def runs_near(cells: CellList, centre: Array, reach: Array, periodic: bool, radi
     low = np.floor((centre - reach) / cells.width).astype(np.int64)
     stop = np.floor((centre + reach) / cells.width).astype(np.int64) + 1
     if not periodic:
-        low, stop = np.maximum(low, 0), np.minimum(stop, cells.shape)
+        low = np.maximum(low, 0)
+        stop = np.minimum(stop, cells.shape)
     nx, ny, nz = cells.shape
     count = np.maximum(stop - low, 0)
     runs = np.empty((count[0] * count[1] * (count[2] // nz + 2), 5))
@@ -72,15 +74,16 @@ def runs_near(cells: CellList, centre: Array, reach: Array, periodic: bool, radi
         for j in range(low[1], stop[1]):
             gap_x = max(abs((i + 0.5) * cells.width[0] - centre[0]) - cells.width[0] / 2, 0.0)
             gap_y = max(abs((j + 0.5) * cells.width[1] - centre[1]) - cells.width[1] / 2, 0.0)
-            square = radius**2 - gap_x**2 - gap_y**2
+            square = radius**2 - gap_x**2 - gap_y**2  # of how far the sphere reaches along this column of cells
             if square < 0:
                 continue
             k = max(low[2], int(np.floor((centre[2] - np.sqrt(square)) / cells.width[2])))
             end = min(stop[2], int(np.floor((centre[2] + np.sqrt(square)) / cells.width[2])) + 1)
             while k < end:
-                length = min(end - k, nz - k % nz)
+                length = min(end - k, nz - k % nz)  # a run ends where the column wraps
                 first = (i % nx * ny + j % ny) * nz + k % nz
-                runs[n, 0], runs[n, 1] = cells.starts[first], cells.starts[first + length]
+                runs[n, 0] = cells.starts[first]
+                runs[n, 1] = cells.starts[first + length]
                 runs[n, 2] = centre[0] - (i - i % nx) * cells.width[0]
                 runs[n, 3] = centre[1] - (j - j % ny) * cells.width[1]
                 runs[n, 4] = centre[2] - (k - k % nz) * cells.width[2]

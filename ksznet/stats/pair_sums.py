@@ -11,6 +11,7 @@ from ksznet.stats.neighbours import CellList, cell_list
 _LAYERS = 16  # at least, so that there is work for several threads
 _NODES = 4096  # of the table from a squared distance to its bin
 _LANES = 8  # loops padded to a multiple of this need no scalar tail
+_DISTANCE, _WEIGHT, _VALUE, _REGION, _ROW = range(3, 8)  # the cell list's columns after x, y and z
 
 _index = np.uint64  # numba tests a signed index for being negative at every use
 _compiled = {"cache": True, "fastmath": {"contract", "nsz"}, "error_model": "numpy"}
@@ -30,19 +31,40 @@ class PairSums(NamedTuple):
 
 def sum_pairs(positions: Array, edges: Array, values: Array, weights: Array, regions: Array) -> PairSums:
     """Sum the pairs of `positions`, seen from the origin. Objects at one place make no pair."""
-    n, axes = len(positions), np.ascontiguousarray(positions.T, float)
-    lengths = np.ptp(axes, axis=1) + edges[-1] / 100
-    width = max(min(edges[-1] / 2, lengths[0] / _LAYERS), np.cbrt(lengths.prod() / n), lengths.max() / n**0.5)
-    carried = np.array([np.sqrt(np.square(axes).sum(0)), weights, values, regions, np.arange(n)])
-    # Cells that are thin along z fit each row of them closely to the sphere around an object.
-    cells = cell_list(axes.T - axes.min(1), carried.T, lengths, width * np.array([1, 1, 1 / 8]))
+    cells = _sort_into_cells(positions, edges[-1], carried=[weights, values, regions])
     squares = np.maximum(np.square(edges, dtype=float), np.finfo(float).tiny)
     first_slot = np.searchsorted(squares, np.arange(_NODES + 1) * squares[-1] / _NODES).astype(np.uint32)
-    # Slot 0 takes the pairs inside the first edge. Each layer of cells has totals of its own.
-    slots, layers = len(edges), cells.shape[0]
-    sums = PairSums(np.zeros((n, slots)), np.zeros((layers, slots, 3)), np.zeros((layers, regions.max() + 1, slots, 2)))
-    _sum_all(cells, cells.points.T.copy(), squares, first_slot, *sums, np.zeros((n, slots)))
-    return PairSums(sums.linear[:, 1:], sums.total.sum(0)[1:], sums.touching.sum(0)[:, 1:])
+
+    n_slots = len(edges)  # slot 0 takes the pairs inside the first edge
+    n_layers = cells.shape[0]  # each layer of cells has totals of its own
+    near = np.zeros((len(positions), n_slots))
+    total = np.zeros((n_layers, n_slots, 3))
+    touching = np.zeros((n_layers, regions.max() + 1, n_slots, 2))
+    _sum_all(
+        cells=cells,
+        columns=cells.points.T.copy(),
+        squares=squares,
+        first_slot=first_slot,
+        near=near,
+        total=total,
+        touching=touching,
+        far=np.zeros(near.shape),
+    )
+    return PairSums(linear=near[:, 1:], total=total.sum(0)[1:], touching=touching.sum(0)[:, 1:])
+
+
+def _sort_into_cells(positions: Array, reach: float, carried: list[Array]) -> CellList:
+    """A cell list whose columns are x, y, z, the distance, those `carried`, and the row in `positions`."""
+    n = len(positions)
+    axes = np.ascontiguousarray(positions.T, float)
+    lengths = np.ptp(axes, axis=1) + reach / 100  # with a margin, so that no point lies on the far face
+    wanted = min(reach / 2, lengths[0] / _LAYERS)
+    # Cells that far outnumber the objects would cost more than they save, in a volume or in a thin slab.
+    width = max(wanted, np.cbrt(lengths.prod() / n), lengths.max() / n**0.5)
+    distance = np.sqrt(np.square(axes).sum(0))
+    columns = np.array([distance, *carried, np.arange(n)])
+    # Cells that are thin along z fit each row of them closely to the sphere around an object.
+    return cell_list(axes.T - axes.min(1), columns.T, lengths, width * np.array([1, 1, 1 / 8]))
 
 
 @numba.njit(parallel=True, **_compiled)
@@ -68,7 +90,7 @@ def _sum_all(
             _sum_layers(cells, columns, layer, layer + offset, squares, first_slot, own, far)
     for i in numba.prange(len(far)):
         for slot in range(len(squares)):
-            near[int(columns[7, i]), slot] -= far[i, slot]
+            near[int(columns[_ROW, i]), slot] -= far[i, slot]
 
 
 @numba.njit(**_compiled)
@@ -82,25 +104,44 @@ def _sum_layers(
     sums: PairSums,
     far: Array,
 ) -> None:
-    r, weight, value, region, row = columns[3], columns[4], columns[5], columns[6], columns[7]
-    bounds = cells.starts[:: cells.shape[1] * cells.shape[2]]
-    size, limit = bounds[other + 1] - bounds[other] + _LANES, squares[-1]
-    partners, nodes = np.empty(size, np.uint32), np.empty(size, np.uint32)
-    separations, distances, geometry = np.ones(size), np.ones(size), np.empty(size)
-    own = np.zeros((len(squares), 4))
+    """Add up the pairs that have one object in `layer` and the other in `other`."""
+    r = columns[_DISTANCE]
+    weight = columns[_WEIGHT]
+    value = columns[_VALUE]
+    region = columns[_REGION]
+    row = columns[_ROW]
+    bounds = cells.starts[:: cells.shape[1] * cells.shape[2]]  # where each layer starts
+    limit = squares[-1]
+
+    # Room for one object's partners: their rows, squared separations, distances, cᵢⱼ, and nodes of `first_slot`.
+    size = bounds[other + 1] - bounds[other] + _LANES
+    partners = np.empty(size, np.uint32)
+    separations = np.ones(size)
+    distances = np.ones(size)
+    geometry = np.empty(size)
+    nodes = np.empty(size, np.uint32)
+    own = np.zeros((len(squares), 4))  # one object's sums: the three of `total`, then that of `linear`
     for i in range(bounds[layer], bounds[layer + 1]):
         found = _gather(cells, columns, i, other, limit, partners, separations, distances)
-        ri, wi, vi, home = r[i], weight[i], value[i], region[i]
-        for k in range(-(-found // _LANES) * _LANES):
-            square, rj = separations[k], distances[k]
+        ri = r[i]
+        wi = weight[i]
+        vi = value[i]
+        home = region[i]
+        padded = (found + _LANES - 1) // _LANES * _LANES
+        for k in range(padded):
+            square = separations[k]
+            rj = distances[k]
+            # cᵢⱼ from the triangle's three sides, by the law of cosines.
             geometry[k] = (ri - rj) * ((ri + rj) ** 2 - square) / (4 * ri * rj * np.sqrt(square))
             nodes[k] = np.int32(square * (_NODES / limit))
         for k in range(found):
-            j, slot = partners[k], _index(first_slot[nodes[k]])
+            j = partners[k]
+            slot = _index(first_slot[nodes[k]])
             while separations[k] >= squares[slot]:
                 slot += _index(1)
             term = wi * weight[j] * geometry[k]
-            numerator, denominator = term * (vi - value[j]), term * geometry[k]
+            numerator = term * (vi - value[j])
+            denominator = term * geometry[k]
             own[slot, 0] += numerator
             own[slot, 1] += denominator
             own[slot, 2] += 1
@@ -133,16 +174,24 @@ def _gather(
 
     `runs_near` finds the same rows of cells, but its allocations would cost too much at several calls an object.
     """
-    (_, ny, nz), (dx, dy, dz) = cells.shape, cells.width
+    _, ny, nz = cells.shape
+    dx, dy, dz = cells.width
     x, y, z = columns[0, i], columns[1, i], columns[2, i]
-    left, found = max(limit - max(layer * dx - x, 0.0) ** 2, 0.0), _index(0)
-    for row in range(max(int((y - np.sqrt(left)) / dy), 0), min(int((y + np.sqrt(left)) / dy) + 1, ny)):
-        half = np.sqrt(max(left - max(abs((row + 0.5) * dy - y) - dy / 2, 0.0) ** 2, 0.0))
+    gap_x = max(layer * dx - x, 0.0)
+    left = max(limit - gap_x**2, 0.0)  # the squared radius of the sphere's cut through this layer
+    first_row = max(int((y - np.sqrt(left)) / dy), 0)
+    stop_row = min(int((y + np.sqrt(left)) / dy) + 1, ny)
+    found = _index(0)
+    for row in range(first_row, stop_row):
+        gap_y = max(abs((row + 0.5) * dy - y) - dy / 2, 0.0)
+        half = np.sqrt(max(left - gap_y**2, 0.0))  # how far the sphere reaches along this row of cells
         corner = (layer * ny + row) * nz
         first = max(cells.starts[corner + max(int((z - half) / dz), 0)], i + 1)
         stop = cells.starts[corner + min(int((z + half) / dz) + 1, nz)]
         for j in range(_index(first), _index(stop)):  # without a branch, which could not be predicted
             square = (x - columns[0, j]) ** 2 + (y - columns[1, j]) ** 2 + (z - columns[2, j]) ** 2
-            partners[found], separations[found], distances[found] = j, square, columns[3, j]
+            partners[found] = j
+            separations[found] = square
+            distances[found] = columns[_DISTANCE, j]
             found += _index(square < limit)
     return numba.int64(found)
