@@ -8,18 +8,23 @@ from scipy.special import erf
 
 from ksznet.catalog import Points
 from ksznet.errors import InputError
-from ksznet.physics.constants import RHO_CRIT, Array
+from ksznet.mocks.halos import enclosing_radius
+from ksznet.physics.constants import Array
 from ksznet.physics.cosmology import Cosmology
 
 _G = 4.30091e-9  # Mpc (km/s)² / Msun
-_CONCENTRATION = 5.0
+_CONCENTRATION = 5.0  # R200m over the NFW scale radius, as is typical of groups and clusters
+_HIGHEST_LOG_MASS = 16  # no halo is heavier
 
 
 @dataclass(frozen=True)
 class Occupation:
-    """The defaults are CMASS-like. The threshold mass for a central follows from `density` [(h/Mpc)³].
+    """How many galaxies a halo holds. The defaults are like BOSS's CMASS sample.
 
-    `width` [dex] softens that threshold, and a halo `satellite_ratio` times heavier holds about one satellite.
+    Args:
+        density: The galaxies' number density [(h/Mpc)³], from which the threshold mass for a central follows.
+        width: How soft that threshold is [dex].
+        satellite_ratio: A halo this many times above the threshold holds about one satellite.
     """
 
     density: float = 3e-4
@@ -27,9 +32,18 @@ class Occupation:
     satellite_ratio: float = 9.0
 
     def mean_counts(self, mass: Array, threshold: float) -> tuple[Array, Array]:
-        """The mean numbers of centrals and of satellites in halos of M200m = `mass`."""
+        """N_cen = ½ (1 + erf(log₁₀(M / M₀) / width)), and N_sat = N_cen (M / M₀ − 1) / satellite_ratio.
+
+        Args:
+            mass: The halos' M200m [Msun/h].
+            threshold: M₀ [Msun/h].
+
+        Returns:
+            The mean numbers of centrals and of satellites in each halo.
+        """
         central = 0.5 * (1 + erf(np.log10(mass / threshold) / self.width))
-        return central, central * np.maximum(mass / threshold - 1, 0) / self.satellite_ratio
+        satellites = central * np.maximum(mass / threshold - 1, 0) / self.satellite_ratio
+        return central, satellites
 
     def threshold(self, mass: Array, volume: float) -> float:
         """The threshold at which these halos hold `density` galaxies."""
@@ -43,7 +57,7 @@ class Occupation:
                 f"the box's halos cannot hold {self.density:.2g} galaxies per (Mpc/h)³; "
                 "lower mock.box.min_halo_mass and raise mock.box.mesh"
             )
-        return 10 ** brentq(excess, lowest, 16, xtol=1e-3)
+        return 10 ** brentq(excess, lowest, _HIGHEST_LOG_MASS, xtol=1e-3)
 
 
 def populate(
@@ -51,19 +65,26 @@ def populate(
 ) -> Points:
     """Centrals move with their halos. Satellites follow an NFW profile, with Gaussian velocities about the halo's."""
     mass = np.asarray(halos.mass)
-    central, satellites = occupation.mean_counts(mass, occupation.threshold(mass, size**3))
-    centrals = np.flatnonzero(rng.random(len(mass)) < central)
-    hosts = np.repeat(np.arange(len(mass)), rng.poisson(satellites))
+    threshold = occupation.threshold(mass, volume=size**3)
+    mean_centrals, mean_satellites = occupation.mean_counts(mass, threshold)
+    centrals = np.flatnonzero(rng.random(len(mass)) < mean_centrals)
+    hosts = np.repeat(np.arange(len(mass)), rng.poisson(mean_satellites))
 
-    r200 = np.cbrt(mass[hosts] / (4 * np.pi / 3 * 200 * RHO_CRIT * cosmology.omega_m))
-    x = np.linspace(0, _CONCENTRATION, 200)
-    enclosed = np.log1p(x) - x / (1 + x)
-    radius = r200 * np.interp(rng.random(len(hosts)), enclosed / enclosed[-1], x / _CONCENTRATION)
-    direction = rng.standard_normal((len(hosts), 3))
-    offsets = direction * (radius / np.linalg.norm(direction, axis=1))[:, None]
+    r200 = enclosing_radius(mass[hosts], cosmology, overdensity=200)
+    satellite_positions = (halos.positions[hosts] + _nfw_offsets(r200, rng)) % size
+    # An isothermal sphere has σ² = GM / 2R, where R = r200 / (1 + z) is the physical radius.
     dispersion = np.sqrt(_G * mass[hosts] * (1 + redshift) / (2 * r200))
     orbits = dispersion[:, None] * rng.standard_normal((len(hosts), 3))
     return Points(
-        np.concatenate([halos.positions[centrals], (halos.positions[hosts] + offsets) % size]),
-        np.concatenate([halos.velocities[centrals], halos.velocities[hosts] + orbits]),
+        positions=np.concatenate([halos.positions[centrals], satellite_positions]),
+        velocities=np.concatenate([halos.velocities[centrals], halos.velocities[hosts] + orbits]),
     )
+
+
+def _nfw_offsets(r200: Array, rng: np.random.Generator) -> Array:
+    """A random place within each radius, by inverting NFW's enclosed mass, ln(1 + x) − x / (1 + x)."""
+    x = np.linspace(0, _CONCENTRATION, 200)
+    enclosed = np.log1p(x) - x / (1 + x)
+    radius = r200 * np.interp(rng.random(len(r200)), enclosed / enclosed[-1], x / _CONCENTRATION)
+    direction = rng.standard_normal((len(r200), 3))
+    return direction * (radius / np.linalg.norm(direction, axis=1))[:, None]

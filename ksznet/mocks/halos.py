@@ -23,25 +23,52 @@ def find_halos(
     From the top down, each range of mass takes the highest peaks of the field smoothed on its Lagrangian radius,
     leaving out those inside a heavier halo's patch.
     """
-    masses, density = halo_abundance(redshift, cosmology)
-    log_mass, log_count = np.log(masses), np.log(density * mesh.lengths.prod())
-    ranks = np.arange(np.exp(np.interp(np.log(min_mass), log_mass, log_count))) + 0.5
-    mass = np.exp(np.interp(np.log(ranks), log_count[::-1], log_mass[::-1]))
-    radius = np.cbrt(mass / (4 * np.pi / 3 * RHO_CRIT * cosmology.omega_m))
+    mass = _ranked_masses(min_mass, mesh.lengths.prod(), redshift, cosmology)
+    radius = enclosing_radius(mass, cosmology)
     scale = (np.log10(mass / min_mass) / _DEX_PER_SCALE).astype(int)
 
     claimed = np.zeros(mesh.shape, bool)
-    state = np.full((len(mass), 6), np.nan)
+    state = np.full((len(mass), 6), np.nan)  # x, y, z, then the velocity
     for level in np.unique(scale)[::-1]:
         rows = np.flatnonzero(scale == level)
-        smoothed = mesh.backward(mesh.filter(linear, partial(_top_hat, radius=np.median(radius[rows]))))
+        window = partial(_top_hat, radius=np.median(radius[rows]))
+        smoothed = mesh.backward(mesh.filter(linear, window))
         peaks = np.flatnonzero(_is_free_peak(smoothed, claimed))
-        peaks = peaks[np.argsort(-smoothed.ravel()[peaks])]
+        highest_first = peaks[np.argsort(-smoothed.ravel()[peaks])]
         state[rows] = _claim(
-            peaks, radius[rows] / mesh.cell, claimed, particles.positions, particles.velocities, mesh.cell
+            peaks=highest_first,
+            radii=radius[rows] / mesh.cell,
+            claimed=claimed,
+            positions=particles.positions,
+            velocities=particles.velocities,
+            cell=mesh.cell,
         )
     found = np.isfinite(state[:, 0])  # a coarse mesh can run out of peaks for the lightest halos
-    return Points(state[found, :3] % mesh.lengths, state[found, 3:], mass[found])
+    return Points(positions=state[found, :3] % mesh.lengths, velocities=state[found, 3:], mass=mass[found])
+
+
+def enclosing_radius(mass: Array, cosmology: Cosmology, overdensity: float = 1) -> Array:
+    """The radius R of M = (4π/3) Δ ρ_m R³.
+
+    Args:
+        mass: M [Msun/h].
+        cosmology: Sets the mean density of matter, ρ_m.
+        overdensity: Δ. With 1, R is the Lagrangian radius, from within which the halo's matter came.
+
+    Returns:
+        R [comoving Mpc/h].
+    """
+    return np.cbrt(mass / (4 * np.pi / 3 * overdensity * RHO_CRIT * cosmology.omega_m))
+
+
+def _ranked_masses(min_mass: float, volume: float, redshift: float, cosmology: Cosmology) -> Array:
+    """Falling masses, of which the n-th is the one that n − ½ halos in the volume are expected to exceed."""
+    masses, density_above = halo_abundance(redshift, cosmology)
+    log_mass = np.log(masses)
+    log_count = np.log(density_above * volume)
+    n_halos = np.exp(np.interp(np.log(min_mass), log_mass, log_count))
+    ranks = np.arange(n_halos) + 0.5
+    return np.exp(np.interp(np.log(ranks), log_count[::-1], log_mass[::-1]))
 
 
 def _top_hat(k: Array, radius: float) -> Array:
@@ -77,12 +104,14 @@ def _claim(peaks: Array, radii: Array, claimed: Array, positions: Array, velocit
         if claimed[i, j, k]:
             continue
         reach = int(radii[halo] + 0.5)
-        total, mean = 0.0, np.zeros(6)
+        total = 0.0
+        mean = np.zeros(6)
         for a in range(i - reach, i + reach + 1):
             for b in range(j - reach, j + reach + 1):
                 for c in range(k - reach, k + reach + 1):
                     # The share of the node's cell that lies in the patch.
-                    share = min(radii[halo] + 0.5 - np.sqrt((a - i) ** 2 + (b - j) ** 2 + (c - k) ** 2), 1.0)
+                    distance = np.sqrt((a - i) ** 2 + (b - j) ** 2 + (c - k) ** 2)
+                    share = min(radii[halo] + 0.5 - distance, 1.0)
                     if share <= 0:
                         continue
                     particle = (a % nx * ny + b % ny) * nz + c % nz

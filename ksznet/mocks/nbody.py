@@ -13,7 +13,8 @@ from ksznet.physics.cosmology import Cosmology
 from ksznet.physics.theory import matter_power
 from ksznet.velocity.mesh import Mesh, interpolate
 
-_START = 0.1  # scale factor
+_START = 0.1  # the scale factor at z = 9, when the mesh's scales are still linear
+_H0 = 100  # km/s per Mpc/h
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,18 @@ def linear_field(mesh: Mesh, cosmology: Cosmology, rng: np.random.Generator) -> 
 
 
 def evolve(mesh: Mesh, linear: Array, redshift: float, cosmology: Cosmology, steps: int = 7) -> Particles:
-    """Move the particles from the Zel'dovich approximation at a = 0.1 to `redshift`."""
+    """Move the particles from the Zel'dovich approximation, x = q + D ψ(q), by leapfrog steps.
+
+    Args:
+        mesh: Its nodes are the particles' initial places q, and it holds their gravity.
+        linear: The spectrum of the linear density today, δ = −∇·ψ.
+        redshift: Where the steps end.
+        cosmology: Sets the growth D.
+        steps: How many there are, evenly spaced in the scale factor.
+
+    Returns:
+        The particles' positions [Mpc/h] and peculiar velocities [km/s].
+    """
     a = np.linspace(_START, 1 / (1 + redshift), 2 * steps + 1)  # whole steps at even indices
     z = 1 / a - 1
     growth = cosmology.growth(z)
@@ -44,10 +56,11 @@ def evolve(mesh: Mesh, linear: Array, redshift: float, cosmology: Cosmology, ste
     momenta = np.float32(momentum[1]) * displacement
     for now in range(2, len(a), 2):
         _drift(positions, momenta, (growth[now] - growth[now - 2]) / momentum[now - 1])
-        forces = _forces(mesh, mesh.forward(mesh.deposit(positions)))
-        kick = (momentum[min(now + 1, len(a) - 1)] - momentum[now - 1]) / growth[now]
+        forces = _forces(mesh, density=mesh.forward(mesh.deposit(positions)))
+        until = min(now + 1, len(a) - 1)  # the last kick is half a step
+        kick = (momentum[until] - momentum[now - 1]) / growth[now]
         _kick(momenta, positions, forces[..., 0], forces[..., 1], forces[..., 2], 1 / mesh.cell, kick)
-    momenta *= np.float32(100 / a[-1])
+    momenta *= np.float32(_H0 / a[-1])  # they are velocities now
     return Particles(positions, momenta)
 
 

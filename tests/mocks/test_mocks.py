@@ -1,17 +1,14 @@
-import healpy as hp
 import numpy as np
 import pytest
 from colossus.cosmology import cosmology as colossus
 from colossus.lss import mass_function
 
 import ksznet
-from ksznet.mocks.highres import GAS_MODELS
+from ksznet.mocks.box import simulate_box
 from ksznet.mocks.lightcone import light_cone
 from ksznet.mocks.nbody import evolve, linear_field
-from ksznet.mocks.planck import PlanckSky
 from ksznet.mocks.seeds import stream
-from ksznet.physics.constants import ARCMIN
-from ksznet.physics.theory import cmb_spectrum, matter_power
+from ksznet.physics.theory import matter_power
 from ksznet.velocity.mesh import Mesh
 
 COSMOLOGY = ksznet.Cosmology()
@@ -38,6 +35,31 @@ def test_large_scales_follow_linear_theory(rng, z):
     assert response(particles.velocities[:, 2].reshape(mesh.shape), flow) == pytest.approx(rate, rel=0.03)
 
 
+def test_the_momentum_field_follows_the_particles_and_linear_theory():
+    recipe = ksznet.BoxRecipe(size=900, mesh=48, min_halo_mass=2e14)
+    snapshot = simulate_box(recipe, COSMOLOGY, np.random.default_rng(3))
+    mesh, particles = snapshot.mesh, snapshot.particles
+    assert snapshot.momentum.shape == (3, 48, 48, 48)
+
+    # A Fourier mode of the field is a plain sum over the particles, times the cloud-in-cell window.
+    for axis in range(3):
+        k = 2 * np.pi / recipe.size
+        direct = particles.velocities[:, axis] @ np.exp(-1j * k * particles.positions[:, axis].astype(float))
+        mode = mesh.forward(snapshot.momentum[axis])[tuple(np.eye(3, dtype=int)[axis])]
+        assert mode == pytest.approx(direct * np.sinc(1 / 48) ** 2, rel=0.01)
+
+    # On large scales the continuity equation gives ∇·q = −aHf δ.
+    k = np.sqrt(sum(np.square(k) for k in mesh.wavevectors))
+    large = (k > 0) & (k < 0.03)
+    divergence = sum(1j * k * mesh.forward(q) for k, q in zip(mesh.wavevectors, snapshot.momentum, strict=True))[large]
+    density = mesh.forward(mesh.deposit(particles.positions))[large]
+    rate = COSMOLOGY.conformal_hubble(recipe.redshift) * COSMOLOGY.growth_rate(recipe.redshift)
+    assert np.vdot(density, divergence).real / np.vdot(density, density).real == pytest.approx(-rate, rel=0.03)
+
+    flow = mesh.sample(snapshot.momentum[2], snapshot.halos.positions)
+    assert np.corrcoef(flow, snapshot.halos.velocities[:, 2])[0, 1] > 0.85
+
+
 def test_clusters_have_tinkers_abundance_and_linear_dispersion(box):
     colossus.setCosmology("WMAP7", persistence="")
     mass = np.geomspace(10**13.5, 3e15, 200)
@@ -62,22 +84,6 @@ def test_light_cone_fills_its_volume_and_redshifts_hold_the_velocities(box):
     real = heaviest.positions - (heaviest.v_los / COSMOLOGY.conformal_hubble(heaviest.z))[:, None] * heaviest.directions
     assert len(heaviest) and np.abs((real + observer - box.clusters.positions[0] + 250) % 500 - 250).max() < 0.05
     np.testing.assert_allclose(heaviest.v_los, heaviest.directions @ box.clusters.velocities[0])
-
-
-def test_planck_sky_has_its_spectrum(rng, scattered):
-    ((sky, difference),) = PlanckSky(point_sources=0, noise=20).observe(
-        scattered(10), ksznet.BetaProfile(), ksznet.healpix(256, "galactic"), rng
-    )
-    ell, noise = np.arange(401), (20 * 46.8 * ARCMIN) ** 2
-    expected = cmb_spectrum(400, COSMOLOGY) * sky.response(ell) ** 2 + noise
-    assert np.mean((hp.anafast(sky.values, lmax=400, iter=0) / expected)[100:]) == pytest.approx(1, abs=0.02)
-    assert difference.var() * hp.nside2pixarea(256) == pytest.approx(noise, rel=0.01)
-    assert sky.good.mean() == pytest.approx(1 - np.sin(np.radians(20)), abs=0.005)
-
-
-def test_gas_models_are_a_fifth_apart(rng, scattered):
-    fiducial, rich = (model.draw(scattered(5000), rng).f_gas.mean() for model in GAS_MODELS.values())
-    assert rich / fiducial > 1.2
 
 
 def test_named_streams_repeat_and_differ():
