@@ -33,7 +33,7 @@ _EXPORTS = {
     "analysis.gasfit": ["GasModel"],
     "models.trees.features": ["Scene"],
     "analysis.pairwise": ["Pairwise"],
-    "workflows.launch": ["run"],
+    "commands.launch": ["run"],
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_MODULES)

@@ -3,10 +3,10 @@
 import errno
 import logging
 import sys
-from importlib.metadata import version
 
+from ksznet.config.commands import COMMANDS
+from ksznet.config.request import Request
 from ksznet.errors import InputError
-from ksznet.workflows.commands import COMMANDS
 
 _USAGE = """usage: ksznet COMMAND [option=value ...]
 
@@ -21,7 +21,8 @@ def main(command: str | None = None) -> None:
     """Run a command. Whatever the user can mend is one line on standard error, with exit status 2."""
     handler = logging.StreamHandler(sys.stdout)
     logger = logging.getLogger("ksznet")
-    logger.handlers, logger.propagate = [handler], False
+    logger.handlers = [handler]
+    logger.propagate = False
     logger.setLevel(logging.INFO)
     try:
         _dispatch(*([command] if command else []), *sys.argv[1:])
@@ -36,31 +37,46 @@ def main(command: str | None = None) -> None:
         _fail("interrupted; the same command resumes", status=130)
 
 
-def _dispatch(command: str = "--help", *arguments: str) -> None:
-    wants_help = bool({"-h", "--help"} & set(arguments))
+def _dispatch(command: str = "--help", *words: str) -> None:
+    """Each branch imports only what it needs, so that help and mistakes come back at once."""
     if command in ("-h", "--help", "help"):
-        print(_USAGE.format(commands="\n".join(f"  {name:9} {c.purpose}" for name, c in COMMANDS.items())))
+        lines = [f"  {name:9} {about.purpose}" for name, about in COMMANDS.items()]
+        print(_USAGE.format(commands="\n".join(lines)))
     elif command == "--version":
+        from importlib.metadata import version
+
         print(f"ksznet {version('ksznet')}")
     elif command == "inspect":
-        from ksznet.workflows.inspect import inspect
-
-        if wants_help or not arguments:
-            print("usage: ksznet inspect FILE [catalog=PRESET] [catalog.columns.NAME=COLUMN ...]")
-        else:
-            print(inspect(arguments[0], arguments[1:]))
-    elif command not in COMMANDS:
-        raise InputError(f"there is no command '{command}'; choose from {', '.join(COMMANDS)}, inspect")
+        _inspect(*words)
     else:
-        from ksznet.workflows import config, launch
+        _serve(Request.parse(command, words))
 
-        overrides = [word for word in arguments if word not in ("-m", "--multirun", "-h", "--help")]
-        if wants_help:
-            print(config.help_text(command, overrides))
-        elif len(overrides) < len(arguments):
-            launch.sweep(command, *overrides)
-        else:
-            launch.run(command, *overrides)
+
+def _inspect(name: str = "--help", *words: str) -> None:
+    if {"-h", "--help"} & {name, *words}:
+        print("usage: ksznet inspect FILE [catalog=PRESET] [catalog.columns.NAME=COLUMN ...]")
+        return
+    from ksznet.commands.inspect import inspect
+
+    print(inspect(name, words))
+
+
+def _serve(request: Request) -> None:
+    from ksznet.config.compose import settings_of
+    from ksznet.config.describe import as_yaml, help_text
+
+    if request.wants_help:
+        print(help_text(request))
+    elif request.wants_config:
+        print(as_yaml(settings_of(request), request.package), end="")
+    elif request.multirun:
+        from ksznet.commands.sweep import sweep
+
+        sweep(request)
+    else:
+        from ksznet.commands.launch import execute
+
+        execute(request, settings_of(request))
 
 
 def _fail(message: str, status: int = 2) -> None:

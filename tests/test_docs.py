@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 
 import ksznet
+from ksznet.commands.inspect import inspect
+from ksznet.config.compose import settings_of
+from ksznet.config.request import Request
+from ksznet.config.sweeps import sweep_jobs
 from ksznet.io.maps import write_map
-from ksznet.workflows import config
-from ksznet.workflows.inspect import inspect
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", ROOT / "checkpoints/README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -30,8 +32,11 @@ def commands(page):
 
 @pytest.mark.parametrize("words", [w for page in PAGES for w in commands(page) if w[0] != "inspect"], ids=" ".join)
 def test_every_command_has_valid_options(words):
-    command, *options = (word for word in words if word != "-m" and not word.startswith("hydra"))
-    assert config.load(command, [config.sweep_values(option)[0] for option in options]).seed is not None
+    request = Request.parse(words[0], words[1:])
+    if request.config_dirs:
+        pytest.skip("it needs the reader's own files, so the tests of the recipes run it")
+    request = sweep_jobs(request, Path("sweep"))[0].request if request.multirun else request
+    assert settings_of(request).seed >= 0
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

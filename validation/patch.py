@@ -11,14 +11,12 @@ import ksznet
 from ksznet.catalog import Catalog
 from ksznet.io.catalogs import read_catalog, write_catalog
 from ksznet.io.maps import write_map
-from ksznet.io.resources import checkpoint_path
 from ksznet.mocks.planck import BANDS
+from ksznet.models.datasets import mock_targets
 from ksznet.physics.constants import Array
 from ksznet.sky.geometry import Geometry
 from ksznet.sky.maps import SkyMap
-from ksznet.workflows.datasets import mock_part
-from ksznet.workflows.folder import file_identity
-from validation.common import OUTPUT, session, survey_checkpoint
+from validation.common import CACHE, OUTPUT, survey_checkpoint, unseen_mock
 
 PROFILE = ksznet.BetaProfile()
 GEOMETRY = ksznet.equatorial_band(25.0, 1.72, 180.0)  # 8,700 deg², in pixels as large as Planck's
@@ -38,10 +36,10 @@ class Patch:
     def predicted(self, model: str) -> Catalog:
         """The same clusters with the velocities of "linear", "cnn3d" or "best"."""
         checkpoint = None if model == "truth" else "best_rsd" if model == "best" else survey_checkpoint(model)
-        run = session(self.seed, "data=survey", f"mock.survey.footprint={_footprint()}", *self.options)
+        mock = unseen_mock(self.seed, f"mock.survey.footprint={_footprint()}", *self.options)
 
         def make(path: Path) -> None:
-            targets = mock_part(run, "test").load()
+            targets = mock_targets(mock, "test", survey=True)
             clusters = targets.objects
             if checkpoint:
                 predictor = ksznet.load_model(checkpoint)
@@ -49,8 +47,7 @@ class Patch:
                 clusters = clusters.with_velocities(prediction.v_los, predictor.provenance, prediction.v_los_err)
             write_catalog(path, clusters)
 
-        key = [self.seed, self.options, checkpoint and file_identity(checkpoint_path(checkpoint))[1]]
-        return read_catalog(run.cache.entry("validation.fits", key, make), run.cosmology)
+        return read_catalog(CACHE.entry("clusters.fits", [mock, checkpoint], make), mock.cosmology)
 
 
 def blank(geometry: Geometry = GEOMETRY, band: int = 217) -> SkyMap:

@@ -14,7 +14,7 @@ import ksznet
 from ksznet.io.cache import digest
 from ksznet.mocks.planck import PlanckSky
 from ksznet.mocks.sky import ClusterGas
-from validation.common import SEEDS, Row, session, within
+from validation.common import CACHE, SEEDS, Row, within
 from validation.patch import PROFILE, SMALL, Patch, blank
 
 _SKIES, _F_GAS = 200, 0.09
@@ -84,4 +84,4 @@ def _table() -> dict[str, list]:
         path.write_text(json.dumps(table))
 
     key = [_SKIES, digest([catalog.require("v_los").tolist() for catalog in (cnn, best)])]
-    return json.loads(session(SEEDS[0]).cache.entry("skies.json", key, make).read_text())
+    return json.loads(CACHE.entry("skies.json", key, make).read_text())

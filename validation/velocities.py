@@ -12,24 +12,23 @@ from ksznet.io.maps import MapFile, read_completeness
 from ksznet.mocks.lightcone import random_catalog
 from ksznet.mocks.nbody import evolve, linear_field
 from ksznet.models.base import Prediction
+from ksznet.models.datasets import mock_targets
 from ksznet.physics.constants import Array
 from ksznet.physics.theory import halo_bias, matter_power
 from ksznet.velocity.linear import LinearField, gaussian
 from ksznet.velocity.mesh import Mesh
 from ksznet.velocity.volume import FLOOR, Volume
-from ksznet.workflows.datasets import mock_part
-from ksznet.workflows.mock import Mock
 from validation.common import (
     BOSS_MASKS,
     DATA,
+    FOOTPRINT,
     HAS_BOSS,
     SEEDS,
-    SURVEY,
     Row,
     command,
-    session,
     spread,
     survey_checkpoint,
+    unseen_mock,
     within,
 )
 
@@ -42,10 +41,10 @@ _OUTSIDE = {  # box, redshift, Ωm, h
 
 def box() -> Iterator[Row]:
     """the default N-body box against theory"""
-    run, mesh, z = session(SEEDS[0]), Mesh.cubic(1000, 256), 0.47
-    cosmology, k = run.cosmology, np.sqrt(sum(np.square(k) for k in mesh.wavevectors))
-    linear = linear_field(mesh, cosmology, run.rng("box", "test"))
-    particles, mock = evolve(mesh, linear, z, cosmology), Mock(run).box("test")
+    universe, mesh, z = unseen_mock(SEEDS[0]), Mesh.cubic(1000, 256), 0.47
+    cosmology, k = universe.cosmology, np.sqrt(sum(np.square(k) for k in mesh.wavevectors))
+    linear = linear_field(mesh, cosmology, universe.rng("box", "test"))
+    particles, mock = evolve(mesh, linear, z, cosmology), universe.box("test")
     large, linear = (k > 0) & (k < 0.05), linear * cosmology.growth(z)
 
     def response(positions: Array) -> float:
@@ -90,10 +89,10 @@ def selection() -> Iterator[Row]:
 
 def accuracy() -> Iterator[Row]:
     """the reference checkpoints in a box"""
-    yield from _compare(["data=rsd"], {"cnn3d": "cnn3d_rsd"}, "best_rsd", targets=True)
+    yield from _compare("rsd", {"cnn3d": "cnn3d_rsd"}, "best_rsd", targets=True)
     yield from (
         row._replace(label=f"real space, {row.label}")
-        for row in _compare(["data=no_rsd"], {"cnn3d": "cnn3d_no_rsd"}, "best_no_rsd")
+        for row in _compare("no_rsd", {"cnn3d": "cnn3d_no_rsd"}, "best_no_rsd")
     )
 
 
@@ -103,7 +102,7 @@ def footprint() -> Iterator[Row]:
         "footprint", "BOSS CMASS, north and south" if HAS_BOSS else "a 9,000 deg² cap; the BOSS masks are not there"
     )
     others = {"cnn3d": survey_checkpoint("cnn3d"), "cnn3d_rsd, trained on boxes": "cnn3d_rsd"}
-    yield from _compare(SURVEY, others, "best_rsd")
+    yield from _compare("survey", others, "best_rsd")
 
 
 def transfer() -> Iterator[Row]:
@@ -128,11 +127,12 @@ def transfer() -> Iterator[Row]:
             )
 
 
-def _compare(options: list[str], others: dict[str, str], best: str, targets: bool = False) -> Iterator[Row]:
+def _compare(data: str, others: dict[str, str], best: str, targets: bool = False) -> Iterator[Row]:
     """Score every model on the test seeds. The variance ratios have targets only if `targets`."""
     figures: dict[str, list[float]] = defaultdict(list)
     for seed in SEEDS:
-        volume: Volume = mock_part(session(seed, *options), "test").load().context
+        mock = unseen_mock(seed, *FOOTPRINT)
+        volume: Volume = mock_targets(mock, "test", survey=data == "survey", redshift_space=data != "no_rsd").context
         true, flow = np.asarray(volume.v_true), ksznet.load_model(best)
         predictions = {name: ksznet.load_model(checkpoint).predict(volume) for name, checkpoint in others.items()}
         predictions |= {"tuned linear": _tuned_linear(volume), "best": flow.predict(volume)}

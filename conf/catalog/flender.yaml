@@ -1,7 +1,4 @@
 # Flender et al. (2016). M200 is taken to be M200c in Msun/h, and VLOS to be in km/s; neither is confirmed.
-defaults:
-  - generic
-
 columns: {z: REDSHIFT, m500: M200, v_los: VLOS}
 mass_definition: 200c
 min_mass: 7.1e+12

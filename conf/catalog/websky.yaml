@@ -1,7 +1,4 @@
 # Websky's halos.pksc. Add cosmology=websky.
-defaults:
-  - generic
-
 columns: {m500: m200m}
 mass_definition: 200m
 min_mass: 6.8e+12

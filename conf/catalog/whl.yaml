@@ -1,7 +1,4 @@
 # Wen & Han (2015), VizieR J/ApJ/807/178, with the cuts of Tanimura et al. Redshifts are spectroscopic.
-defaults:
-  - generic
-
 columns: {z: zsp|zspec|z}
 h: 0.7
 richness: [RL*500, 1.08, 12.63]

@@ -1,7 +1,4 @@
 # Wen & Han (2024), VizieR J/ApJS/272/39. catalog.flags.f_zCl=null keeps the photometric redshifts.
-defaults:
-  - generic
-
 columns: {z: zCl}
 units: {m500: 1e14 Msun}
 h: 0.7

@@ -1,7 +1,5 @@
 # Magneticum Box0, snapshot 025: data.path=galaxies.txt.gz data.clusters=cluster.txt.gz
-defaults:
-  - rsd
-
+kind: box
 box: 2688.0
 redshift: 0.47
 min_mass: 3.16e+13

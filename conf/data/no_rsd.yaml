@@ -1,4 +1,3 @@
-defaults:
-  - rsd
-
+# A periodic box in real space.
+kind: box
 redshift_space: false

@@ -1,8 +1,5 @@
 # The usual mock boxes, and random tracers and surveys in other universes: training data for a model that must transfer.
-defaults:
-  - rsd
-
-draws: 12  # from each universe
+kind: box
 # omega_m, sigma8, h, redshift, and the box's side as a share of mock.box.size
 universes:
   - [0.272, 0.809, 0.704, 0.47, 1.0]

@@ -1,7 +1,4 @@
 # A simulation's kSZ map (Websky, Flender): µK, no beam, and the catalogue's own directions.
-defaults:
-  - generic
-
 unit: uK
 frame: equatorial
 beam_arcmin: 0.0

@@ -1,7 +1,4 @@
 # WMAP W band.
-defaults:
-  - generic
-
 unit: mK
 frame: galactic
 beam_arcmin: 13.2

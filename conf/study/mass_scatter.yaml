@@ -1,2 +1,1 @@
 name: mass_scatter
-sigma: 0.2  # in ln M

@@ -1,2 +1,1 @@
 name: noise
-realisations: 10  # each is also used with its sign flipped

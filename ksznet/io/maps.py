@@ -248,5 +248,7 @@ def _temperature_unit(text: str | None) -> str | None:
     if "compton" in name or name == "ysz":
         return "y"
     if name not in _TO_MICROKELVIN:
-        raise InputError(f"its unit '{text}' is not a CMB temperature (K, mK or uK) or Compton y; convert the map first")
+        raise InputError(
+            f"its unit '{text}' is not a CMB temperature (K, mK or uK) or Compton y; convert the map first"
+        )
     return name.replace("k", "K")

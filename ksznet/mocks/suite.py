@@ -5,11 +5,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ksznet.catalog import Box, Points
-from ksznet.mocks.box import BoxRecipe, observe_box
+from ksznet.mocks.box import observe_box
 from ksznet.mocks.galaxies import Occupation
-from ksznet.mocks.lightcone import cap
+from ksznet.mocks.lightcone import cap, observe_survey
+from ksznet.mocks.universe import Mock
 from ksznet.physics.cosmology import Cosmology
 from ksznet.velocity.selection import Selection
+from ksznet.velocity.volume import Volume, box_volume, survey_volume
+
+_KINDS = ("galaxies", "halos", "survey", "halos", "galaxies", "halos")  # the draws take turns at these
+_SURVEY_REDSHIFTS = (0.2, 1.1)  # where a box can fill a survey like today's
+_MOST_TARGETS = 10_000  # so that no draw outweighs the others
+_WITHOUT_MASSES = 0.25  # the share of the draws that teach a model to do without the clusters' masses
+_SURVEY_AREA = 3000.0  # deg², at the redshift below; a deeper survey is narrower, to keep its mesh small
+_SURVEY_REDSHIFT = 0.47
 
 
 @dataclass(frozen=True)
@@ -22,44 +31,80 @@ class Universe:
     redshift: float
     size: float
 
-    def build(self, recipe: BoxRecipe) -> tuple[BoxRecipe, Cosmology]:
-        lightest = recipe.min_halo_mass * self.size**3 * self.omega_m / Cosmology.omega_m
-        recipe = replace(recipe, size=self.size * recipe.size, redshift=self.redshift, min_halo_mass=lightest)
-        return recipe, Cosmology(self.omega_m, self.h, sigma8=self.sigma8)
+    def applied_to(self, mock: Mock) -> Mock:
+        """`mock` with this cosmology, redshift and size. Its lightest halo keeps its number of particles."""
+        lightest = mock.recipe.min_halo_mass * self.size**3 * self.omega_m / Cosmology.omega_m
+        recipe = replace(mock.recipe, size=self.size * mock.recipe.size, redshift=self.redshift, min_halo_mass=lightest)
+        return replace(mock, recipe=recipe, cosmology=Cosmology(self.omega_m, self.h, sigma8=self.sigma8))
 
 
-def draw_halo_sample(halos: Points, recipe: BoxRecipe, cosmology: Cosmology, rng: np.random.Generator) -> Box:
+def suite_volume(mock: Mock, universe: Universe, draw: int, redshift_space: bool) -> Volume:
+    """The `draw`-th sample from a universe. Draws take turns at galaxies in the box, bare halos, and a survey."""
+    rng = mock.rng("suite", universe, draw)
+    mock = universe.applied_to(mock)
+    halos = mock.halos(f"suite {universe}")
+    kind = _KINDS[draw % len(_KINDS)]
+    box = _draw_halos(halos, mock, rng) if kind == "halos" else _draw_galaxies(halos, mock, rng)
+    if kind == "survey" and redshift_space and _SURVEY_REDSHIFTS[0] < universe.redshift < _SURVEY_REDSHIFTS[1]:
+        volume = _draw_survey(box, rng)
+    else:
+        volume = box_volume(box, redshift_space, axis=int(rng.integers(3)))
+
+    scatter_dex = 0.0 if kind == "halos" else rng.uniform(0.1, 0.25)
+    mass = np.asarray(volume.mass) * 10 ** rng.normal(0, scatter_dex, len(volume.clusters))
+    # Users seldom state σ8, so half of the volumes come with the default one.
+    stated = replace(mock.cosmology, sigma8=rng.choice([mock.cosmology.sigma8, Cosmology.sigma8]))
+    has_masses = rng.random() >= _WITHOUT_MASSES
+    volume = replace(volume, mass=mass if has_masses else None, cosmology=stated)
+    return volume.select(rng.permutation(len(volume))[:_MOST_TARGETS])
+
+
+def _draw_halos(halos: Points, mock: Mock, rng: np.random.Generator) -> Box:
     """The heaviest halos, as both tracers and targets: what a simulator's catalogue holds."""
     count = int(_log_uniform(min(2500, len(halos) / 2), 0.8 * len(halos), rng))
-    mass = np.asarray(halos.mass) * 10 ** rng.normal(0, rng.uniform(0, 0.15), len(halos))
+    scatter_dex = rng.uniform(0, 0.15)
+    mass = np.asarray(halos.mass) * 10 ** rng.normal(0, scatter_dex, len(halos))
     sample = replace(halos, mass=mass).select(np.argsort(-mass)[:count])
-    return Box(recipe.size, recipe.redshift, cosmology, sample, sample)
+    return Box(mock.recipe.size, mock.recipe.redshift, mock.cosmology, tracers=sample, clusters=sample)
 
 
-def draw_galaxy_sample(halos: Points, recipe: BoxRecipe, cosmology: Cosmology, rng: np.random.Generator) -> Box:
+def _draw_galaxies(halos: Points, mock: Mock, rng: np.random.Generator) -> Box:
     """Galaxies of a random density and occupation, around clusters above a random mass."""
-    available = len(halos) / recipe.size**3
-    occupation = Occupation(available * _log_uniform(0.2, 0.9, rng), rng.uniform(0.25, 0.5), _log_uniform(6, 16, rng))
-    box = observe_box(halos, recipe, cosmology, rng, occupation, min_m500=0)
-    return replace(box, clusters=box.clusters.select(slice(int(len(halos) * _log_uniform(0.02, 0.09, rng)))))
+    halo_density = len(halos) / mock.recipe.size**3
+    occupation = Occupation(
+        density=halo_density * _log_uniform(0.2, 0.9, rng),
+        width=rng.uniform(0.25, 0.5),
+        satellite_ratio=_log_uniform(6, 16, rng),
+    )
+    box = observe_box(halos, mock.recipe, mock.cosmology, rng, occupation, min_m500=0)
+    n_clusters = int(len(halos) * _log_uniform(0.02, 0.09, rng))
+    return replace(box, clusters=box.clusters.select(slice(n_clusters)))
 
 
-def draw_selection(box: Box, rng: np.random.Generator) -> tuple[Selection, tuple[float, float]]:
-    """A footprint of a few caps with holes, an n(z) around the box's redshift, and a range for the clusters."""
-    ra, dec = rng.uniform(0, 360), rng.uniform(-30, 30)
+def _draw_survey(box: Box, rng: np.random.Generator) -> Volume:
+    """A survey with a random footprint, and a random n(z) around the box's redshift."""
+    footprint = _draw_footprint(box.redshift, rng)
     z = max(box.redshift, 0.35) + np.array([-0.27, -0.18, -0.05, 0.08, 0.16])
-    area = 3000 * (0.47 / max(box.redshift, 0.47)) ** 1.5
-    footprint = np.max(
-        [cap(area * rng.uniform(0.3, 0.7), *rng.normal([ra, dec], 14 * (area / 3000) ** 0.5)) for _ in range(3)], axis=0
-    )
+    shape = rng.uniform([0.1, 0.55, 0.75, 0.55, 0.03], [1, 1, 1, 1, 0.6])  # highest near the middle
+    density = shape / shape.max() * len(box.tracers) / box.size**3
+    selection = Selection.from_table(footprint, np.column_stack([z, density]), box.cosmology)
+    cluster_z_range = (z[0] + rng.uniform(0, 0.08), z[-1] - rng.uniform(0.02, 0.1))
+
+    (galaxies,), clusters = observe_survey(box, [selection], cluster_z_range, rng)
+    volume = survey_volume([galaxies], [Selection.from_mask(galaxies, footprint)], clusters)
+    return volume.select(volume.observed)
+
+
+def _draw_footprint(redshift: float, rng: np.random.Generator) -> np.ndarray:
+    """Three overlapping caps, with four holes."""
+    centre = [rng.uniform(0, 360), rng.uniform(-30, 30)]
+    area = _SURVEY_AREA * (_SURVEY_REDSHIFT / max(redshift, _SURVEY_REDSHIFT)) ** 1.5
+    spread_deg = 14 * (area / _SURVEY_AREA) ** 0.5
+    caps = [cap(area * rng.uniform(0.3, 0.7), *rng.normal(centre, spread_deg)) for _ in range(3)]
+    footprint = np.max(caps, axis=0)
     for _ in range(4):
-        footprint *= 1 - cap(rng.uniform(2, 30), *rng.normal([ra, dec], 18))
-    shape = rng.uniform([0.1, 0.55, 0.75, 0.55, 0.03], [1, 1, 1, 1, 0.6])
-    n_of_z = np.column_stack([z, shape / shape.max() * len(box.tracers) / box.size**3])
-    return Selection.from_table(footprint, n_of_z, box.cosmology), (
-        z[0] + rng.uniform(0, 0.08),
-        z[-1] - rng.uniform(0.02, 0.1),
-    )
+        footprint *= 1 - cap(rng.uniform(2, 30), *rng.normal(centre, 18))
+    return footprint
 
 
 def _log_uniform(low: float, high: float, rng: np.random.Generator) -> float:

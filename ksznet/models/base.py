@@ -1,8 +1,9 @@
 """The one interface of all velocity models, and the range of data that a trained one is valid for."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -12,35 +13,76 @@ from ksznet.physics.constants import Array
 from ksznet.velocity.linear import LinearField
 from ksznet.velocity.volume import Volume
 
+if TYPE_CHECKING:
+    from ksznet.models.datasets import Dataset
+
+BEST = "checkpoints/best.ckpt"
+FLOW_REACH = 125.0  # Mpc/h: half of the cube of Tanimura et al., over which neighbours share their bulk flow
+Place = Callable[[str], Path]  # from a file's name to the path that it is written at, such as `Path("out").joinpath`
+
 
 @dataclass(frozen=True)
 class Prediction:
-    """Line-of-sight velocities [km/s], with their 68% errors if the model gives them.
+    """What a model says about each target.
 
-    A model that reads a map also gives the `temperature` [µK] that it measured, and the optical depth that it expects.
+    Args:
+        v_los: Line-of-sight velocities [km/s], positive when receding.
+        v_los_err: Their 68% errors [km/s], if the model gives them.
+        temperature: For a model that reads a map, the temperature that it measured [µK].
+        tau: For such a model, the optical depth that it expects.
+        notes: What a user should know about these predictions.
     """
 
     v_los: Array
     v_los_err: Array | None = None
     temperature: Array | None = None
     tau: Array | None = None
+    notes: tuple[str, ...] = ()
 
 
 class VelocityModel(Protocol):
     """The context is a `Volume` if the provenance's source is "galaxies", and a `Scene` if it is "map"."""
 
     @property
-    def provenance(self) -> Provenance: ...
+    def provenance(self) -> Provenance:
+        """Where its velocities come from, and how they are calibrated."""
 
-    def predict(self, context: Any) -> Prediction: ...
+    def predict(self, context: Any) -> Prediction:
+        """The velocities of the context's targets, in their order."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A fitted model, and the checkpoint that holds it.
+
+    `report` has what else the training found, as keys for the result, and `importance` each feature's share.
+    """
+
+    model: VelocityModel
+    checkpoint: Path
+    report: dict[str, Any] = field(default_factory=dict)
+    importance: dict[str, float] | None = None
+
+
+class Learner(Protocol):
+    """Whatever turns a data set into a model: linear theory's gain, a network's training, or boosting."""
+
+    @property
+    def buffer(self) -> float:
+        """The gap [Mpc/h] that the model needs between the regions of a user's box, lest the split leak."""
+
+    def fit(self, dataset: "Dataset", place: Place) -> Fit:
+        """Fit the model, and write its checkpoint at `place(BEST)`."""
 
 
 def describe(volume: Volume) -> dict[str, float]:
     """The properties of a volume that a learned mapping from galaxies to velocities depends on."""
     return {
-        "tracer density": volume.density, "1 + redshift": 1 + volume.redshift, "omega_m": volume.cosmology.omega_m,
+        "tracer density": volume.density,
+        "1 + redshift": 1 + volume.redshift,
+        "omega_m": volume.cosmology.omega_m,
         "tracer bias": LinearField(volume).bias,
-    }  # fmt: skip
+    }
 
 
 # The factor by which each may lie outside the training range.

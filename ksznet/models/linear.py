@@ -1,16 +1,18 @@
 """Linear theory behind the model interface."""
 
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from ksznet.catalog import Provenance
-from ksznet.models.base import Domain, Prediction, summary
+from ksznet.models.base import BEST, FLOW_REACH, Domain, Fit, Place, Prediction, summary
 from ksznet.stats.scores import scores
 from ksznet.velocity.linear import cube_linear_velocities, linear_velocities
 from ksznet.velocity.volume import Volume
+
+if TYPE_CHECKING:
+    from ksznet.models.datasets import Dataset
 
 
 @dataclass(frozen=True)
@@ -27,30 +29,47 @@ class LinearModel:
     domain: Domain | None = None
 
     @property
+    def buffer(self) -> float:
+        """The gap [Mpc/h] between the regions of a user's box."""
+        return FLOW_REACH
+
+    @property
     def provenance(self) -> Provenance:
-        calibration = "posterior" if self.domain else "theory" if self.smoothing is None else "none"
+        """A Gaussian smoothing of the user's choice has no calibration until it is fitted."""
+        untrained = "theory" if self.smoothing is None else "none"
+        calibration = "posterior" if self.domain else untrained
         return Provenance("galaxies", "linear", calibration, self.r)
 
     def predict(self, context: Volume) -> Prediction:
+        """The targets' velocities."""
         if self.domain:
             self.domain.check(context)
         return Prediction(self.gain * linear_velocities(context, self.smoothing, self.bias))
 
-    def fit(self, volumes: Iterable[Volume], split: dict[str, Any] | None = None) -> Self:
-        """The model with the gain at which truth on prediction has slope 1 in `volumes`."""
-        runs = [(linear_velocities(v, self.smoothing, self.bias), np.asarray(v.v_true), summary(v)) for v in volumes]
-        predicted, true, summaries = zip(*runs, strict=True)
+    def fit(self, dataset: "Dataset", place: Place) -> Fit:
+        """Measure the gain at which truth on prediction has slope 1 in the training parts."""
+        from ksznet.io.checkpoints import save_checkpoint  # it loads torch, which predicting does not need
+
+        predicted, true, summaries = [], [], []
+        for part in dataset.train:
+            volume = part.load()
+            predicted.append(linear_velocities(volume, self.smoothing, self.bias))
+            true.append(volume.v_true)
+            summaries.append(summary(volume))
         result = scores(np.concatenate(predicted), np.concatenate(true))
-        return replace(
-            self, gain=result["slope_truth_on_prediction"], r=result["r"], domain=Domain.of(summaries, split)
-        )
+        domain = Domain.of(summaries, dataset.split)
+        model = replace(self, gain=result["slope_truth_on_prediction"], r=result["r"], domain=domain)
+        save_checkpoint(place(BEST), model.to_checkpoint())
+        return Fit(model, place(BEST))
 
     def to_checkpoint(self) -> dict[str, Any]:
+        """All that prediction needs, as plain values."""
         settings = asdict(self)
         return {"ksznet": {"model": "linear", "domain": settings.pop("domain"), "settings": settings}}
 
     @classmethod
     def from_checkpoint(cls, contents: dict[str, Any]) -> Self:
+        """The model that `to_checkpoint` described."""
         return cls(**contents["ksznet"]["settings"], domain=Domain(**contents["ksznet"]["domain"]))
 
 
@@ -60,4 +79,5 @@ class CubeLinearModel:
     provenance = Provenance("galaxies", "linear_t21")
 
     def predict(self, context: Volume) -> Prediction:
+        """The targets' velocities."""
         return Prediction(cube_linear_velocities(context).astype(float))

@@ -10,9 +10,9 @@ from astropy.io import fits
 import ksznet
 from ksznet.catalog import Provenance
 from ksznet.io.checkpoints import load_checkpoint
+from ksznet.io.results import read_json
 from ksznet.io.shards import Shard
 from ksznet.models.registry import model_class
-from ksznet.workflows.folder import read_json
 
 V1 = Path(__file__).parent / "v1"
 EXPECTED = json.loads((V1 / "expected.json").read_text())

@@ -12,7 +12,10 @@ import pytest
 from astropy.table import Table
 
 import ksznet
-from ksznet.workflows.inspect import inspect
+from ksznet.commands.inspect import inspect
+from ksznet.config.compose import load
+from ksznet.models.datasets import mock_targets
+from ksznet.runs.inputs.mocks import mock_of
 
 ROOT = Path(__file__).resolve().parents[2]
 QUICK = [
@@ -142,12 +145,7 @@ def test_two_processes_train_and_log_to_wandb_offline(shell, tmp_path, demo, mon
     logged = next(tmp_path.glob("t/wandb/offline-run-*/*.wandb")).read_bytes()
     assert all(key in logged for key in (b"validation/r", b"figures/velocities", b"best.ckpt", b"learning_rate"))
     # The checkpoint holds the validation r that both ranks summed. One process must find the same.
-    from ksznet.workflows import config, datasets, folder, session
-
-    cfg = config.load("train", ["experiment=smoke"])
-    volume = (
-        datasets.mock_part(session.Run("train", cfg, [], folder.Folder.open("train", cfg)), "validation").load().context
-    )
+    volume = mock_targets(mock_of(load("train", ["experiment=smoke"])), "validation").context
     model = ksznet.load_model(result(tmp_path / "t")["checkpoint"])
     assert ksznet.scores(model.predict(volume).v_los, volume.v_true)["r"] == pytest.approx(model.provenance.r, abs=5e-4)
 

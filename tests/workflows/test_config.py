@@ -5,17 +5,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ksznet
-from ksznet.workflows import config
-from ksznet.workflows.commands import COMMANDS, COMMON
+from ksznet.config.compose import load, presets
+from ksznet.config.jobs import JOBS
+from ksznet.config.request import Request
 
-PRESETS = [(group, name) for group, names in config.presets().items() for name in names]
+PRESETS = [(group, name) for group, names in presets(Request("train")).items() for name in names]
 
 
 @pytest.mark.parametrize(("group", "name"), PRESETS)
 def test_every_preset_composes(group, name):
-    commands = [command for command, about in COMMANDS.items() if group in (*about.sections, *COMMON, "experiment")]
+    commands = [command for command, job in JOBS.items() if group in (*job.model_fields, "experiment")]
+    if name == "gong2024":
+        commands.remove("demo")  # the demo is the other paper's analysis
     for command in commands if group == "experiment" else commands[:1]:
-        assert config.load(command, [f"{group}={name}"]).seed == 0
+        assert load(command, [f"{group}={name}"]).seed == 0
 
 
 @given(
@@ -24,7 +27,7 @@ def test_every_preset_composes(group, name):
     )
 )
 def test_any_path_survives_hydras_grammar(path):
-    assert config.load("pairwise", [f"catalog.path={path}"]).catalog.path == path
+    assert load("pairwise", [f"catalog.path={path}"]).catalog.path == path
 
 
 def test_ordinary_awkward_values():
@@ -35,8 +38,8 @@ def test_ordinary_awkward_values():
         "out=2024",
         "map.mask=[josé.fits,b c.fits]",
     ]
-    cfg = config.load("evaluate", words)
-    values = [cfg.data.path, cfg.data.columns.x, cfg.checkpoint, cfg.out, list(cfg.map.mask)]
+    cfg = load("evaluate", words)
+    values = [cfg.data.path, cfg.data.columns["x"], cfg.checkpoint, cfg.out, list(cfg.map.mask)]
     assert values == ["~/halos (1).csv", "x[kpc/h]", "epoch=3-step=10.ckpt", "2024", ["josé.fits", "b c.fits"]]
 
 

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from ksznet.models.nn.module import ONE_SIGMA, Batch, VelocityNetwork
 from ksznet.physics.constants import Array
 from ksznet.velocity import flow
+from ksznet.velocity.clusters import can_trace
 from ksznet.velocity.volume import Volume
 
 _FLOW_SCALE = 4.0  # Mpc/h, a typical displacement
@@ -47,6 +48,11 @@ class FlowNet(VelocityNetwork):
 
     def features(self, volume: Volume) -> Iterator[dict[str, Array]]:
         return flow.flow_features(volume, self.settings["neighbours"])
+
+    def notes(self, volume: Volume) -> tuple[str, ...]:
+        if can_trace(volume):
+            return ()
+        return ("The galaxies alone were used: the clusters lack masses, are few, or cover only part of the volume.",)
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         odd, near_odd = (torch.cat([x, -x]) for x in (batch["odd"], batch["near_odd"].float()))

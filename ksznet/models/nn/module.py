@@ -82,6 +82,10 @@ class VelocityNetwork(LightningModule):
         """The batch under a random symmetry. A network that has them built in needs none."""
         return batch
 
+    def notes(self, volume: Volume) -> tuple[str, ...]:
+        """What a user should know about the predictions for this volume."""
+        return ()
+
     def loss(self, velocity: Tensor, error: Tensor | None, true: Tensor) -> Tensor:
         return ((velocity - true) / VELOCITY_SCALE).square().mean()
 

@@ -42,10 +42,11 @@ class NetworkModel:
         outputs = torch.empty((1 + self.network.gives_errors, len(context)))
         fabric.launch(partial(_predict, network=self.network, volume=context, result=outputs))
         velocities, *errors = outputs.double().numpy()
+        notes = self.network.notes(context)
         if not errors:
-            return Prediction(velocities)
+            return Prediction(velocities, notes=notes)
         unseen = float(self.network.survey_error) / _area(context) ** 0.5
-        return Prediction(velocities, np.hypot(float(self.network.error_gain) * errors[0], unseen))
+        return Prediction(velocities, np.hypot(float(self.network.error_gain) * errors[0], unseen), notes=notes)
 
     def calibrate_errors(self, validation: Volume, surveys: Iterable[Volume] = ()) -> None:
         """Make the errors hold 68.3% of the truths in `validation`, and then in `surveys` too."""

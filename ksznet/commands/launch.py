@@ -1,0 +1,49 @@
+"""Starting one run of a command."""
+
+import logging
+import os
+import warnings
+from importlib import import_module
+from typing import Any
+
+from ksznet.config.common import Job
+from ksznet.config.compose import settings_of
+from ksznet.config.request import Request
+from ksznet.errors import InputError
+from ksznet.runs.folder import Folder
+
+log = logging.getLogger(__name__)
+_THREAD_COUNTS = ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS")  # read when the libraries load
+
+
+def run(command: str, *words: str) -> dict[str, Any]:
+    """Do what `ksznet COMMAND WORDS…` does in a shell.
+
+    Args:
+        command: Such as "train" or "stack".
+        words: Overrides such as "seed=1", and flags such as "--config-dir=conf".
+
+    Returns:
+        The contents of the run's result.json.
+    """
+    request = Request.parse(command, words)
+    if request.multirun or request.wants_help or request.wants_config:
+        raise InputError("ksznet.run starts one run; -m, --help and --cfg are for the shell, so loop in Python instead")
+    return execute(request, settings_of(request))
+
+
+def execute(request: Request, settings: Job) -> dict[str, Any]:
+    """Run a command, unless its folder already holds the result."""
+    folder = Folder.open(request.command, settings)
+    if folder.is_finished:
+        result = folder.result()
+        log.info("%s\nThis result was already in %s; overwrite=true computes it again.", result["summary"], folder.path)
+        return result
+    if settings.threads:
+        os.environ.update(dict.fromkeys(_THREAD_COUNTS, str(settings.threads)))
+    from ksznet.runs.session import Run
+
+    with warnings.catch_warnings(), Run(request, settings, folder) as session:
+        # Lightning's warnings are advice for those who build a Trainer, which a command's user does not.
+        warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric|torchmetrics")
+        return import_module(f"ksznet.commands.{request.command}").main(session)

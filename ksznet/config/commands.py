@@ -1,0 +1,64 @@
+"""The commands: what each is for, and which files it may write."""
+
+from typing import NamedTuple
+
+from ksznet.errors import InputError
+
+
+class Command(NamedTuple):
+    """`files` and `figures` are patterns of names. They let a clash with a user's own file show before any work."""
+
+    purpose: str
+    files: tuple[str, ...] = ()
+    figures: tuple[str, ...] = ()
+
+
+_VELOCITY_FIGURES = ("velocities", "against_t21")
+COMMANDS = {
+    "demo": Command("simulate, train, predict, stack and compare with the truth", figures=("f_gas",)),
+    "simulate": Command(
+        "write a mock box, survey and sky",
+        files=(
+            "box_clusters.fits",
+            "box_galaxies.fits",
+            "clusters.fits",
+            "galaxies.fits",
+            "galaxies_[0-9]*.fits",
+            "randoms.fits",
+            "randoms_[0-9]*.fits",
+            "map_[0-9][0-9][0-9]*.fits",
+            "mask.fits",
+            "*_mock*.fits",
+            "cluster.txt.gz",
+            "galaxies.txt.gz",
+            "whl_table3.tsv",
+        ),
+    ),
+    "train": Command(
+        "train a velocity model",
+        files=("velocities.fits", "checkpoints/best.ckpt", "checkpoints/last.ckpt"),
+        figures=(*_VELOCITY_FIGURES, "importance"),
+    ),
+    "evaluate": Command(
+        "predict velocities, and score them where the truth is known",
+        files=("velocities.fits",),
+        figures=_VELOCITY_FIGURES,
+    ),
+    "stack": Command(
+        "stack a catalogue on a CMB map: the detection, its null tests and f_gas",
+        files=("objects.fits",),
+        figures=("profile", "nulls", "image", "filter", "splits"),
+    ),
+    "pairwise": Command("measure the pairwise velocity or momentum of a catalogue", figures=("v12", "momentum")),
+    "study": Command(
+        "run one of Gong & Bean's tests on the mock",
+        figures=("features", "predictions", "velocities", "v12", "errors", "shifts"),
+    ),
+    "compare": Command("draw several finished stacks on one plot", figures=("profiles",)),
+}
+
+
+def check_command(name: str) -> None:
+    """Refuse a command that does not exist."""
+    if name not in COMMANDS:
+        raise InputError(f"there is no command '{name}'; choose from {', '.join(COMMANDS)}, inspect")

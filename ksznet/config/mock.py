@@ -1,0 +1,110 @@
+"""The options of `mock`: the built-in universe and its skies."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
+
+from ksznet.config.section import InputFiles, Range, Section
+
+
+class MockBox(Section):
+    """The N-body box."""
+
+    size: PositiveFloat = 1000.0
+    """Its side [Mpc/h]."""
+    mesh: int = Field(default=256, ge=16, le=2048)
+    """The particles along a side."""
+    steps: int = Field(default=7, ge=2)
+    """The time steps."""
+    redshift: float = Field(default=0.47, ge=0, le=5)
+    """The snapshot's redshift."""
+    min_halo_mass: PositiveFloat = 6e12
+    """The least M200m [Msun/h] of a halo."""
+
+
+class MockGalaxies(Section):
+    """How galaxies occupy the halos."""
+
+    density: PositiveFloat = 3e-4
+    """Their number density [(h/Mpc)³]."""
+    width: PositiveFloat = 0.4
+    """How soft [dex] the threshold in mass for a central galaxy is."""
+    satellite_ratio: PositiveFloat = 9.0
+    """A halo this many times heavier than the threshold holds about one satellite."""
+
+
+class MockSurvey(Section):
+    """The survey that is cut from the box."""
+
+    footprint: InputFiles | None = None
+    """Equatorial HEALPix completeness maps; by default a cap of area_deg2."""
+    area_deg2: PositiveFloat = 9000.0
+    """The area of that cap."""
+    n_of_z: list[Annotated[list[NonNegativeFloat], Field(min_length=2, max_length=2)]] = Field(
+        default=[[0.18, 3e-4], [0.6, 3e-4], [0.68, 3e-5]], min_length=2
+    )
+    """Rows of [z, the galaxies' density in (h/Mpc)³]."""
+    cluster_z_range: Range = [0.25, 0.55]
+    """The clusters' redshifts."""
+    min_m500: PositiveFloat = 5e13
+    """The clusters' least M500 [Msun/h]. The default gives about 30,000, like the sample of Tanimura et al."""
+    randoms: PositiveFloat = 5.0
+    """The randoms for each galaxy."""
+
+
+class MockSky(Section):
+    """The Planck-like sky."""
+
+    nside: Literal[16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192] = 2048
+    """The maps' resolution."""
+    f_gas: float = Field(default=0.09, ge=0, le=1)
+    """The clusters' gas fraction within R500."""
+    bands: list[Literal[100, 143, 217, 353]] = Field(default=[217], min_length=1)
+    """The frequencies [GHz]."""
+    cmb: bool = True
+    """Whether the sky has a CMB."""
+    noise: NonNegativeFloat = 1.0
+    """The noise, over Planck's."""
+    tsz: NonNegativeFloat = 1.0
+    """A factor on the thermal SZ."""
+    point_sources: NonNegativeInt = 2000
+    """The bright sources, which are masked."""
+    galactic_cut_deg: NonNegativeFloat = 20.0
+    """The Galactic latitude below which the sky is masked."""
+    halves: bool = True
+    """Write the first band's half maps too."""
+
+
+class MockHighres(Section):
+    """The high-resolution sky."""
+
+    gas: Literal["fiducial", "rich"] = "fiducial"
+    """The gas model; rich has a quarter more gas."""
+    area_deg2: PositiveFloat = 6700.0
+    """The area of the test sky."""
+    training_area_deg2: PositiveFloat = 1500.0
+    """The area of the training sky, and of the validation sky."""
+    pixel_arcmin: PositiveFloat = 0.5
+    """The side of a pixel."""
+    z_max: PositiveFloat = 1.0
+    """The halos' highest redshift."""
+    min_m500: PositiveFloat = 7.04e12
+    """The halos' least M500 [Msun/h]; the default is 10¹³ Msun."""
+    tsz: NonNegativeFloat = 0.0
+    """1 leaves the 143 GHz thermal SZ in the test sky that `evaluate` reads."""
+
+
+class MockSettings(Section):
+    """The mock that a command uses when it is given no files."""
+
+    layout: Literal["plain", "surveys"] = "plain"
+    """With surveys, `simulate` writes the layouts of Magneticum, WHL, BOSS and Planck."""
+    min_m500: PositiveFloat = 3.16e13
+    """The least M500 [Msun/h] of a cluster in the box."""
+    mass_scatter_dex: NonNegativeFloat = 0.17
+    """The scatter in the masses that a velocity model sees."""
+    box: MockBox = Field(default_factory=MockBox)
+    galaxies: MockGalaxies = Field(default_factory=MockGalaxies)
+    survey: MockSurvey = Field(default_factory=MockSurvey)
+    sky: MockSky = Field(default_factory=MockSky)
+    highres: MockHighres = Field(default_factory=MockHighres)

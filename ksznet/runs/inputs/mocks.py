@@ -1,0 +1,43 @@
+"""The built-in mock, as the settings describe it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ksznet.config.jobs import MockJob
+from ksznet.config.mock import MockSurvey
+from ksznet.config.section import as_list
+from ksznet.io.cache import Cache
+from ksznet.io.maps import MapFile, read_completeness
+from ksznet.mocks.box import BoxRecipe
+from ksznet.mocks.galaxies import Occupation
+from ksznet.mocks.lightcone import cap
+from ksznet.mocks.universe import Mock
+from ksznet.physics.cosmology import Cosmology
+from ksznet.velocity.selection import Selection
+
+
+def mock_of(settings: MockJob, selections: Sequence[Selection] = ()) -> Mock:
+    """The mock of the `mock` section. Its survey has the `selections` of a user's own, if those are given."""
+    options = settings.mock
+    cosmology = Cosmology(**settings.cosmology.given)
+    nearest, farthest = options.survey.cluster_z_range
+    return Mock(
+        seed=settings.seed,
+        cosmology=cosmology,
+        recipe=BoxRecipe(**options.box.model_dump()),
+        occupation=Occupation(**options.galaxies.model_dump()),
+        min_m500=options.min_m500,
+        mass_scatter_dex=options.mass_scatter_dex,
+        selections=selections or _selections(options.survey, cosmology),
+        cluster_z_range=(nearest, farthest),
+        survey_min_m500=options.survey.min_m500,
+        cache=Cache(settings.cache),
+    )
+
+
+def _selections(options: MockSurvey, cosmology: Cosmology) -> list[Selection]:
+    paths = as_list(options.footprint)
+    files = [MapFile(path, frame="equatorial", yielding=frozenset({"frame"})) for path in paths]
+    footprints = [read_completeness(file) for file in files] or [cap(options.area_deg2)]
+    return [Selection.from_table(footprint, np.array(options.n_of_z), cosmology) for footprint in footprints]
