@@ -1,7 +1,6 @@
 """Settings as text: `--help`, `--cfg job` and a run's config.yaml."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import yaml
 
@@ -9,7 +8,7 @@ from ksznet.config.commands import COMMANDS
 from ksznet.config.common import Job
 from ksznet.config.compose import presets, settings_of
 from ksznet.config.messages import hint
-from ksznet.config.overrides import as_override, literal
+from ksznet.config.overrides import all_literal, as_override
 from ksznet.config.request import FLAGS_HELP, Request
 from ksznet.config.schema import Option, options_of
 from ksznet.config.section import Section
@@ -48,7 +47,7 @@ def option_rows(section: Section, prefix: str = "") -> Iterator[tuple[str, str]]
 
 def as_yaml(settings: Job, package: str | None = None) -> str:
     """The settings, or their section `package`, as a config file that gives the same settings again."""
-    config = _escaped(settings.model_dump(mode="json"))
+    config = all_literal(settings.model_dump(mode="json"))
     for name in package.split(".") if package else ():
         if not isinstance(config, dict) or name not in config:
             raise InputError(f"--package: there is no section '{package}'{hint(name, type(settings).model_fields)}")
@@ -59,11 +58,3 @@ def as_yaml(settings: Job, package: str | None = None) -> str:
 def _help(option: Option) -> str:
     choices = "|".join(map(as_override, option.choices))
     return f"{option.help} ({choices})" if len(option.choices) > 1 else option.help
-
-
-def _escaped(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _escaped(item) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_escaped(item) for item in value]
-    return literal(value) if isinstance(value, str) else value

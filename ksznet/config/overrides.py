@@ -44,16 +44,20 @@ def as_override(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def literal(text: str) -> str:
+def all_literal(value: Any) -> Any:
     """A user's text stays text: OmegaConf must not take `${…}` in it for an interpolation."""
-    return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
+    if isinstance(value, dict):
+        return {name: all_literal(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [all_literal(item) for item in value]
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
 
 
 def quoted(text: str) -> str:
     """Text in quotes, in which no character has a meaning for Hydra."""
     if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
         text = text[1:-1]
-    text = re.sub(r"(\\*)'", r"\1\1\\'", literal(text))
+    text = re.sub(r"(\\*)'", r"\1\1\\'", all_literal(text))
     text = re.sub(r"(\\+)$", r"\1\1", text)
     return f"'{text}'"
 
