@@ -77,6 +77,13 @@ def run(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def three_clusters(tmp_path):
+    """The option for a catalogue that `pairwise` finishes at once."""
+    (tmp_path / "v.csv").write_text("ra,dec,z,v_los\n10,0,0.100,50\n10,0,0.101,-50\n10,0,0.103,-10\n")
+    return "catalog.path=v.csv"
+
+
+@pytest.fixture
 def refused(tmp_path, monkeypatch, capsys):
     """Runs a command that must fail, and returns its one line of error."""
     from ksznet.cli import main
@@ -101,9 +108,14 @@ def shell():
 
     def call(*words, cwd, **environment):
         done = subprocess.run(
-            [sys.executable, *map(str, words)], cwd=cwd, env=os.environ | environment, capture_output=True, text=True,
-            stdin=subprocess.DEVNULL, timeout=400,
-        )  # fmt: skip
+            [sys.executable, *map(str, words)],
+            cwd=cwd,
+            env=os.environ | environment,
+            capture_output=True,
+            text=True,
+            stdin=subprocess.DEVNULL,
+            timeout=400,
+        )
         assert done.returncode == 0, done.stdout[-1500:] + done.stderr[-1500:]
         return done.stdout
 

@@ -14,6 +14,8 @@ from ksznet.config.request import Request, option_name
 from ksznet.errors import InputError
 from ksznet.io.resources import bundled
 
+OWN_CONFIGS = ("demo", "study")  # these commands start from other presets than conf/config.yaml names
+
 
 def load(command: str, words: Sequence[str] = ()) -> Job:
     """The settings that `ksznet COMMAND WORDS…` would run with."""
@@ -94,8 +96,7 @@ def _primary_config(request: Request) -> Path:
     """The YAML file that composing starts from."""
     package, *own = config_folders(request)
     if request.config_name is None:
-        special = package / f"{request.command}.yaml"
-        return special if request.command in ("demo", "study") else package / "config.yaml"
+        return package / f"{request.command if request.command in OWN_CONFIGS else 'config'}.yaml"
     name = request.config_name.removesuffix(".yaml") + ".yaml"
     for folder in (*own, package):
         if (folder / name).is_file():

@@ -6,7 +6,8 @@ import yaml
 
 from ksznet.config.commands import COMMANDS
 from ksznet.config.common import Job
-from ksznet.config.compose import presets, settings_of
+from ksznet.config.compose import OWN_CONFIGS, presets, settings_of
+from ksznet.config.jobs import JOBS
 from ksznet.config.messages import hint
 from ksznet.config.overrides import all_literal, as_override
 from ksznet.config.request import FLAGS_HELP, Request
@@ -19,7 +20,8 @@ _HELP_COLUMN = 40
 
 def help_text(request: Request) -> str:
     """A command's flags, presets and options, with the values that they have under the request's overrides."""
-    settings = settings_of(request)
+    is_plain = not (request.overrides or request.config_name or request.command in OWN_CONFIGS)
+    settings = JOBS[request.command]() if is_plain else settings_of(request)  # Hydra is slow to load
     sections = (*type(settings).model_fields, "experiment")
     groups = [f"  {name}={'|'.join(names)}" for name, names in presets(request).items() if name in sections]
     options = [f"  {setting:{_HELP_COLUMN}} {text}" for setting, text in option_rows(settings)]

@@ -24,7 +24,7 @@ def explain_hydra(error: Exception, request: Request) -> str:
     lines = [line.strip() for line in str(error.__cause__ or error).strip().splitlines()] or [type(error).__name__]
     if lines[0].startswith("Ambiguous value"):
         return f"{lines[0].replace('++', '')}: write a list as [a,b], or add -m to sweep over the values"
-    return f"cannot read the options {' '.join(request.words[2:])}: {' '.join(lines[:2])}"
+    return f"cannot read the options {' '.join(request.words[2:])}: {' '.join(lines[:3])}"
 
 
 def explain_pydantic(error: ValidationError, job: type[Section], config: Mapping[str, Any]) -> str:

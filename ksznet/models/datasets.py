@@ -19,7 +19,12 @@ _AXES = 3
 
 @dataclass(frozen=True)
 class Targets:
-    """What a model sees (`context`: a `Volume` or a `Scene`), and the same objects as they are written out."""
+    """The objects whose velocities are wanted.
+
+    Args:
+        context: What a model sees of them: a `Volume` of galaxies, or a `Scene` on a map.
+        objects: The same objects, row for row, as they are written out.
+    """
 
     context: Any
     objects: Catalog | Points
@@ -57,7 +62,16 @@ class Dataset:
 
 
 def box_targets(box: Box, redshift_space: bool, axis: int = 2) -> Targets:
-    """The clusters of a box, seen along `axis`."""
+    """The clusters of a periodic box.
+
+    Args:
+        box: The tracers and the clusters.
+        redshift_space: Whether both are moved along the line of sight by their velocities.
+        axis: The line of sight: 0, 1 or 2 for x, y or z.
+
+    Returns:
+        The targets, for any model that predicts from galaxies.
+    """
     return Targets(box_volume(box, redshift_space, axis), box.clusters)
 
 

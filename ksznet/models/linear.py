@@ -19,7 +19,15 @@ if TYPE_CHECKING:
 class LinearModel:
     """The strong baseline: the whole volume at once, with Kaiser's distortion taken out.
 
-    The default Wiener filter is calibrated by theory. `fit` measures the remaining `gain` on known velocities.
+    v(k) = i aHf k δ(k) / (b k²), filtered. The default Wiener filter is calibrated by theory, and `fit` measures
+    what remains on known velocities.
+
+    Args:
+        smoothing: A Gaussian radius [Mpc/h] in place of the Wiener filter.
+        bias: The tracers' bias b; by default it is fitted to their power.
+        gain: The factor on the velocities that `fit` found.
+        r: Their correlation with the true ones in that fit.
+        domain: The range of data that the fit holds for.
     """
 
     smoothing: float | None = None

@@ -1,8 +1,10 @@
 """What decides a run's result: its command, its options, its input files and the code."""
 
 import os
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any, Self
 
@@ -70,6 +72,8 @@ def _is_incidental(name: str) -> bool:
 
 def _input_files(job: type[Job], options: dict[str, Any]) -> Iterator[str | Path]:
     for name, value in options.items():
+        if name.endswith("._target_") and value:
+            yield from _own_source(value)
         option = find_option(job, name)
         if option is None or not option.reads_file:
             continue
@@ -80,3 +84,17 @@ def _input_files(job: type[Job], options: dict[str, Any]) -> Iterator[str | Path
                 yield Path(path) / RESULT
             elif isinstance(path, str):  # a beam may be a number
                 yield path
+
+
+def _own_source(target: str) -> list[Path]:
+    """The source files behind a `_target_`, if it is the user's own code and not an installed library's."""
+    package = target.partition(".")[0]
+    spec = PathFinder.find_spec(package, [*sys.path, str(Path.cwd())])
+    if spec is None or package == "ksznet":
+        return []
+    folders = [Path(folder) for folder in spec.submodule_search_locations or ()]
+    places = folders or [Path(str(spec.origin))]
+    if {"site-packages", "dist-packages"} & set(places[0].parts):
+        return []
+    files = [file for folder in folders for file in sorted(folder.rglob("*.py"))] if folders else places
+    return [file for file in files if file.stat().st_size]  # an empty __init__.py is no missing input

@@ -1,13 +1,20 @@
-import json
+import ast
+import os
+import re
+import sys
+from pathlib import Path
 
 import pytest
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
 import ksznet
-from ksznet.config.compose import load, presets
+from ksznet.cli import main
+from ksznet.config.compose import OWN_CONFIGS, load, presets
 from ksznet.config.jobs import JOBS
 from ksznet.config.request import Request
+from ksznet.config.schema import options_of
 
 PRESETS = [(group, name) for group, names in presets(Request("train")).items() for name in names]
 
@@ -57,6 +64,13 @@ def test_ordinary_awkward_values():
         (["stack", "catalog.fits"], "option=value"),
         (["stack", "catalog.path=absent.csv"], "absent.csv: no such file"),
         (["train", "trainer.max_epochs=many"], "whole number"),
+        (["train", "+model.neighbours=4"], "no option 'model.neighbours'"),
+        (["train", "seed=true"], "whole number"),
+        (["train", "--cfg", "hydra"], "invalid choice"),
+        (["train", "--config-dir", "absent"], "no such folder"),
+        (["stack", "stack.filter=5"], "stack.filter must be a list, or must be 'auto'"),
+        (["stack", "catalog.columns.mas=M"], "no option 'catalog.columns.mas'"),
+        (["stack", "wandb.mode=online"], "without an account"),
         (["train", "model=lightgbm"], "add data=pairwise"),
         (["train", "data=pairwise"], "model=lightgbm"),
         (["train", "model.cube_cells=5"], "at least 8"),
@@ -79,47 +93,75 @@ def test_help_and_config_errors_load_no_heavy_library(shell, tmp_path):
     assert "stack.weights=smooth" in output and output.endswith("set()\n")
 
 
-@pytest.fixture
-def table(tmp_path):
-    (tmp_path / "v.csv").write_text("ra,dec,z,v_los\n10,0,0.100,50\n10,0,0.101,-50\n10,0,0.103,-10\n")
-    return "catalog.path=v.csv"
+def printed(monkeypatch, capsys, *words):
+    monkeypatch.setattr(sys, "argv", ["ksznet", *words])
+    main()
+    return capsys.readouterr().out
 
 
-def test_a_folder_is_reused_refused_or_overwritten(run, refused, tmp_path, table):
-    first, result = run("pairwise", table, "out=o"), tmp_path / "o/result.json"
-    written = result.stat().st_mtime_ns
-    assert run("pairwise", table, "out=o") == first
-    assert "holds a run with seed=0" in refused("pairwise", table, "out=o", "seed=1")
-    assert "no column" in refused("pairwise", table, "out=o", "catalog.columns.z=redshift", "overwrite=true")
-    (tmp_path / "v.csv").write_text("ra,dec,z,v_los\n10,0,0.100,70\n10,0,0.101,-50\n")
-    assert "input files that have changed" in refused("pairwise", table, "out=o")
-    assert result.stat().st_mtime_ns == written
-
-    (tmp_path / "o/notes.txt").write_text("mine")
-    assert run("pairwise", table, "out=o", "overwrite=true")["v12_kms"][0] == pytest.approx(-120)
-    assert (tmp_path / "o/notes.txt").read_text() == "mine"
+@pytest.mark.parametrize("command", JOBS)
+def test_printed_settings_give_the_same_settings_again(monkeypatch, capsys, tmp_path, command):
+    words = ["seed=3", "out=a${b}"]
+    (tmp_path / "saved.yaml").write_text(printed(monkeypatch, capsys, command, "--cfg", "job", *words))
+    again = load(command, ["--config-dir", str(tmp_path), "--config-name", "saved"])
+    assert again.model_dump() == load(command, words).model_dump() and again.out == "a${b}"
 
 
-def test_overwriting_spares_checkpoints_and_other_files(run, tmp_path, table, demo):
-    (mine := tmp_path / "o/checkpoints/mine.ckpt").parent.mkdir(parents=True)
-    mine.write_text("mine")
-    for _ in range(2):
-        trained = run("train", "model=linear", "experiment=smoke", "out=o", "overwrite=true")
-    run("pairwise", table, "out=o", "overwrite=true")
-    assert mine.read_text() == "mine" and ksznet.load_model(trained["checkpoint"]).gain == pytest.approx(1, abs=0.2)
-    assert not (tmp_path / "o/velocities.fits").exists()
+def test_one_section_is_printed_with_its_defaults(monkeypatch, capsys):
+    text = printed(monkeypatch, capsys, "train", "model=flownet", "model.width=8", "-c", "job", "-p", "model")
+    assert yaml.safe_load(text).items() >= {"name": "flownet", "width": 8, "neighbours": 24}.items()
 
 
-def test_a_strangers_file_is_never_overwritten(refused, tmp_path, table):
-    (tmp_path / "result.json").write_text("mine")
-    assert "not from this run" in refused("pairwise", table, "out=.")
-    assert (tmp_path / "result.json").read_text() == "mine"
+@pytest.mark.parametrize("command", sorted(JOBS.keys() - OWN_CONFIGS))
+def test_help_shows_the_defaults_that_a_run_gets(command):
+    assert JOBS[command]().model_dump() == load(command).model_dump()
 
 
-@pytest.mark.parametrize("launcher", [[], ["hydra/launcher=submitit_local"]])
-def test_each_job_of_a_sweep_gets_its_own_folder(shell, tmp_path, table, launcher):
-    shell(
-        "-m", "ksznet", "pairwise", "-m", table, "pairwise.edges=[0,5],[0,5,20]", "out=sweep", *launcher, cwd=tmp_path
-    )
-    results = [json.loads(path.read_text()) for path in sorted(tmp_path.glob("sweep/*/result.json"))]
-    assert [result["r_mpc_h"] for result in results] == [[2.5], [2.5, 12.5]]
+def test_a_users_own_config_folder(refused, tmp_path):
+    files = {
+        "catalog/mine.yaml": "defaults: [whl]\npath: ${oc.env:HOME}/c.csv\n",
+        "experiment/mine.yaml": "# @package _global_\ndefaults:\n  - override /catalog: mine\n"
+        "nulls: {shuffles: '${stack.bootstraps}'}\ntrainer: {max_epochs: 2}\n",
+        "experiment/typo.yaml": "# @package _global_\nsed: 1\n",
+        "experiment/broken.yaml": "stack: [1,\n",
+    }
+    for name, text in files.items():
+        (path := tmp_path / "my conf" / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    settings = load("stack", ["-cd", "my conf", "+experiment=mine"])
+    assert settings.catalog.path == f"{os.environ['HOME']}/c.csv" and settings.catalog.z_range == [0.25, 0.55]
+    assert settings.nulls.shuffles == settings.stack.bootstraps
+    assert "did you mean 'seed'" in refused("stack", "-cd", "my conf", "experiment=typo")
+    assert "broken.yaml" in refused("stack", "-cd", "my conf", "experiment=broken")
+
+
+def test_settings_are_frozen():
+    with pytest.raises(ValueError, match="frozen"):
+        load("stack").stack.bootstraps = 5
+
+
+def test_every_option_has_help():
+    assert {option.name for job in JOBS.values() for option in options_of(job) if not option.help} == set()
+
+
+def test_every_option_that_a_message_names_exists():
+    """Any dotted name in the package's text that starts with a section must be an option, or a group of them."""
+    options = {option.name for job in JOBS.values() for option in options_of(job)}
+    sections = "|".join({name.partition(".")[0] for name in options if "." in name})
+    dotted = re.compile(rf"(?<![\w./-])(?:{sections})(?:\.[a-z_0-9]+)+\b(?![(/])")
+    texts = [
+        (path.name, node.value)
+        for path in Path(ksznet.__file__).parent.rglob("*.py")
+        for raised in ast.walk(ast.parse(path.read_text()))
+        if isinstance(raised, ast.Raise | ast.Return | ast.Assign | ast.Yield | ast.Call)
+        for node in ast.walk(raised)
+        if isinstance(node, ast.Constant) and isinstance(node.value, str) and " " in node.value
+    ]
+    named = {(file, name) for file, text in texts for name in dotted.findall(text)}
+
+    def exists(name):
+        is_entry = name.rpartition(".")[0] + ".*" in options
+        is_start = any(option.startswith(name if name.endswith("_") else f"{name}.") for option in options)
+        return name in options or is_entry or is_start
+
+    assert len(named) > 40 and {(file, name) for file, name in named if not exists(name)} == set()
