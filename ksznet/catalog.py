@@ -1,7 +1,9 @@
 """The small types that travel between the layers. Units: comoving Mpc/h, Msun/h, km/s, degrees."""
 
-from dataclasses import dataclass, field, fields, replace
-from typing import Any, Literal, Self
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
@@ -9,26 +11,29 @@ from ksznet.errors import InputError
 from ksznet.physics.constants import Array
 from ksznet.physics.cosmology import Cosmology
 
+if TYPE_CHECKING:
+    import pandas as pd
+    from astropy.table import Table
+
 Source = Literal["truth", "galaxies", "map", "unknown"]
 
-
-class _Rows:
-    """A dataclass whose arrays share their first axis."""
-
-    def select(self: Any, rows: Array | slice) -> Any:
-        """The same type with only `rows` (indices, a mask or a slice)."""
-        chosen: dict[str, Any] = {}
-        for name, value in ((f.name, getattr(self, f.name)) for f in fields(self)):
-            if isinstance(value, np.ndarray):
-                chosen[name] = value[rows]
-            elif isinstance(value, dict):
-                chosen[name] = {key: column[rows] for key, column in value.items()}
-        return replace(self, **chosen)
+# The header cards of a stored table. FORMAT_CARD marks it as ours, and holds the version of its layout.
+FORMAT_CARD = "KSZFMT"
+FORMAT_VERSION = 1
+UNITS_CARD = "KSZUNITS"  # as JSON, the units for which FITS and astropy have no spelling, such as Msun/h
+COSMOLOGY_CARDS = {"omega_m": "OMEGA_M", "h": "HUBBLE", "omega_b": "OMEGA_B", "sigma8": "SIGMA8", "n_s": "N_S"}
+PROVENANCE_CARDS = {"source": "VSOURCE", "model": "VMODEL", "calibration": "VCALIB", "r": "VCORR"}
 
 
 @dataclass(frozen=True)
-class Points(_Rows):
-    """Objects in a periodic box. A velocity component that is not known is NaN."""
+class Points:
+    """Objects in a periodic box.
+
+    Attributes:
+        positions: Comoving positions [Mpc/h], (n, 3).
+        velocities: Peculiar velocities [km/s], (n, 3). A component that is not known is NaN.
+        mass: Masses [Msun/h], if they are known.
+    """
 
     positions: Array
     velocities: Array
@@ -37,10 +42,23 @@ class Points(_Rows):
     def __len__(self) -> int:
         return len(self.positions)
 
+    def select(self, rows: Array | slice) -> Self:
+        """Only the objects in `rows`: indices, a mask or a slice."""
+        mass = None if self.mass is None else self.mass[rows]
+        return replace(self, positions=self.positions[rows], velocities=self.velocities[rows], mass=mass)
+
 
 @dataclass(frozen=True)
 class Box:
-    """A periodic snapshot: `tracers` map the density, and the velocities of `clusters` are wanted."""
+    """A periodic snapshot of a simulation.
+
+    Attributes:
+        size: The length of a side [Mpc/h].
+        redshift: The snapshot's redshift.
+        cosmology: The simulation's cosmology.
+        tracers: The objects that map the density.
+        clusters: The objects whose velocities are wanted.
+    """
 
     size: float
     redshift: float
@@ -53,9 +71,13 @@ class Box:
 class Provenance:
     """Where a catalogue's `v_los` came from.
 
-    `calibration` is "posterior" if truth on prediction has slope 1 (what a stack needs), "unbiased" if prediction on
-    truth has (what the pairwise estimator needs), "theory" if it should have the former by theory alone,
-    "unknown" if that record was lost, and "none" otherwise. `r` is the correlation with the truth.
+    Attributes:
+        source: The simulation's "truth", the "galaxies" around each object, the CMB "map", or "unknown".
+        model: The name of the model that predicted it.
+        calibration: "posterior" if truth on prediction has slope 1 (what a stack needs), "unbiased" if prediction on
+            truth has (what the pairwise estimator needs), "theory" if it should have the former by theory alone,
+            "unknown" if that record was lost, and "none" otherwise.
+        r: Its correlation with the truth.
     """
 
     source: Source = "unknown"
@@ -64,28 +86,72 @@ class Provenance:
     r: float | None = None
 
 
-TRUTH = Provenance("truth", None, "posterior", 1.0)
+TRUTH = Provenance(source="truth", calibration="posterior", r=1.0)
 
 
 @dataclass(frozen=True)
-class Catalog(_Rows):
-    """Objects on the sky, in equatorial coordinates. `extra` holds a user's other columns."""
+class Catalog:
+    """Objects on the sky. `read_catalog` makes one of a file, an astropy table or a data frame.
 
-    ra: Array
-    dec: Array
-    z: Array
+    A field with a "unit" is a column that ksznet knows: finding, converting, selecting and writing it follow from
+    that one line. Any other column travels in `extra`.
+
+    Attributes:
+        ra: Right ascension [degrees, ICRS].
+        dec: Declination [degrees, ICRS].
+        z: Observed redshift, in the CMB's frame.
+        cosmology: The cosmology that turns redshifts into distances.
+        m500: Mass inside 500 times the critical density [Msun/h].
+        v_los: Peculiar velocity along the line of sight [km/s], positive when receding.
+        v_los_err: Its error [km/s].
+        v_true: The true velocity [km/s], in a simulation.
+        weight: The object's weight.
+        temperature: The CMB's temperature at the object [µK].
+        provenance: Where `v_los` came from.
+        extra: Any other columns, by name. Each may hold a number, text or a vector in a row.
+        extra_units: The units of those that have one.
+    """
+
+    ra: Array = field(metadata={"unit": "deg"})
+    dec: Array = field(metadata={"unit": "deg"})
+    z: Array = field(metadata={"unit": None})
     cosmology: Cosmology = field(default_factory=Cosmology)
-    m500: Array | None = None
-    v_los: Array | None = None
-    v_los_err: Array | None = None
-    v_true: Array | None = None
-    weight: Array | None = None
-    temperature: Array | None = None
+    m500: Array | None = field(default=None, metadata={"unit": "Msun/h"})
+    v_los: Array | None = field(default=None, metadata={"unit": "km/s"})
+    v_los_err: Array | None = field(default=None, metadata={"unit": "km/s"})
+    v_true: Array | None = field(default=None, metadata={"unit": "km/s"})
+    weight: Array | None = field(default=None, metadata={"unit": None})
+    temperature: Array | None = field(default=None, metadata={"unit": "uK"})
     provenance: Provenance = field(default_factory=Provenance)
     extra: dict[str, Array] = field(default_factory=dict)
+    extra_units: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name, values in self._known_columns().items():
+            object.__setattr__(self, name, _plain_numbers(values, COLUMNS[name], self.cosmology.h))
 
     def __len__(self) -> int:
         return len(self.ra)
+
+    def __getitem__(self, name: str) -> Array:
+        return self.columns[name]
+
+    @property
+    def columns(self) -> dict[str, Array]:
+        """Every column that the catalogue has, by name."""
+        return self._known_columns() | self.extra
+
+    @property
+    def units(self) -> dict[str, str]:
+        """The unit of each column that has one."""
+        units = self.extra_units | COLUMNS
+        return {name: unit for name in self.columns if (unit := units.get(name))}
+
+    def select(self, rows: Array | slice) -> Self:
+        """Only the objects in `rows`: indices, a mask or a slice."""
+        known: dict[str, Any] = {name: values[rows] for name, values in self._known_columns().items()}
+        extra = {name: values[rows] for name, values in self.extra.items()}
+        return replace(self, extra=extra, **known)
 
     def require(self, name: str) -> Array:
         """An optional column that the caller cannot do without."""
@@ -93,14 +159,34 @@ class Catalog(_Rows):
             raise InputError(f"the catalogue has no {name}; name its column with catalog.columns.{name}=COLUMN")
         return values
 
-    def with_columns(self, columns: dict[str, Array]) -> Self:
-        """The catalogue with more `extra` columns. A user's own of the same name become input_NAME."""
-        kept = {f"input_{name}" if name.lower() in columns else name: values for name, values in self.extra.items()}
-        return replace(self, extra=kept | columns)
+    def with_columns(self, columns: Mapping[str, Array], units: Mapping[str, str] | None = None) -> Self:
+        """The catalogue with more `extra` columns, in `units`. A user's own of the same name become input_NAME."""
+        taken = {name.lower() for name in columns}
+        renamed = {name: f"input_{name}" if name.lower() in taken else name for name in self.extra}
+        kept = {renamed[name]: values for name, values in self.extra.items()}
+        kept_units = {renamed[name]: unit for name, unit in self.extra_units.items() if name in renamed}
+        return replace(self, extra={**kept, **columns}, extra_units={**kept_units, **(units or {})})
 
     def with_velocities(self, v_los: Array, provenance: Provenance, v_los_err: Array | None = None) -> Self:
         """The same objects with other velocities."""
         return replace(self, v_los=v_los, v_los_err=v_los_err, provenance=provenance)
+
+    def to_table(self) -> "Table":
+        """An astropy table with units, and with the cosmology and the provenance in its `meta`."""
+        columns = self.columns
+        if self.provenance.source in ("galaxies", "map"):  # a column outlives an export that drops the header
+            columns["v_source"] = np.full(len(self), self.provenance.source)
+        return stored_table(columns, self.units, header_cards(self.cosmology, self.provenance))
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """A data frame with the units, the cosmology and the provenance in its `attrs`."""
+        import pandas as pd
+
+        table = self.to_table()
+        arrays = {name: np.asarray(table[name]) for name in table.colnames}
+        frame = pd.DataFrame({name: list(values) if values.ndim > 1 else values for name, values in arrays.items()})
+        frame.attrs = {**table.meta, UNITS_CARD: json.dumps(self.units)}
+        return frame
 
     @property
     def weights(self) -> Array:
@@ -114,7 +200,7 @@ class Catalog(_Rows):
 
     @property
     def positions(self) -> Array:
-        """Comoving positions at the observed redshifts, (n, 3), with the observer at the origin."""
+        """Comoving positions [Mpc/h] at the observed redshifts, (n, 3), with the observer at the origin."""
         return self.directions * self.cosmology.distance(self.z)[:, None]
 
     @property
@@ -122,10 +208,22 @@ class Catalog(_Rows):
         """The angle [radians] of each cluster's R500."""
         return self.cosmology.theta500(self.require("m500"), self.z)
 
+    def _known_columns(self) -> dict[str, Array]:
+        return {name: getattr(self, name) for name in COLUMNS if getattr(self, name) is not None}
+
+
+# The columns that ksznet knows, and their units.
+COLUMNS: dict[str, str | None] = {entry.name: entry.metadata["unit"] for entry in fields(Catalog) if entry.metadata}
+
 
 @dataclass
 class Cuts:
-    """A ledger of dropped rows: how many each cut removed from each table."""
+    """A ledger of what the readers dropped and assumed. Hand one to `read_catalog` to see them.
+
+    Attributes:
+        entries: For each cut that removed rows: the `table`, the `cut`, and the numbers `removed` and `left`.
+        assumptions: A short line for each unit or frame that a file did not state.
+    """
 
     entries: list[dict[str, Any]] = field(default_factory=list)
     assumptions: list[str] = field(default_factory=list)
@@ -149,21 +247,68 @@ class Cuts:
             self.entries.append({"table": table, "cut": reason, "removed": before - kept, "left": kept})
 
 
+def header_cards(cosmology: Cosmology, provenance: Provenance) -> dict[str, Any]:
+    """The cards under which a table stores its cosmology, and where its velocities came from."""
+    cards = {COSMOLOGY_CARDS[name]: value for name, value in asdict(cosmology).items()}
+    cards |= {PROVENANCE_CARDS[name]: value for name, value in asdict(provenance).items() if value is not None}
+    return {card: value.item() if isinstance(value, np.generic) else value for card, value in cards.items()}
+
+
+def stored_table(columns: Mapping[str, Array], units: Mapping[str, str | None], cards: Mapping[str, Any]) -> "Table":
+    """An astropy table that carries the format's version and `cards`, and that astropy writes with no warning."""
+    from astropy.table import Table
+    from astropy.units import Unit
+
+    arrays = {name: values.astype(str) if values.dtype.kind in "OM" else values for name, values in columns.items()}
+    table = Table(arrays, meta={FORMAT_CARD: FORMAT_VERSION, **cards}, copy=False)
+    unspelled = {}
+    for name, unit in units.items():
+        if not unit:
+            continue
+        try:
+            Unit(unit).to_string("fits")
+        except ValueError:
+            unspelled[name] = unit
+            continue
+        if "/h" in unit.replace(" ", ""):  # astropy would take Hubble's h for an hour
+            unspelled[name] = unit
+        else:
+            table[name].unit = unit
+    if unspelled:
+        table.meta[UNITS_CARD] = json.dumps(unspelled)
+    return table
+
+
 def unit_vectors(lon_deg: Array, lat_deg: Array) -> Array:
     """Unit vectors, (n, 3), of longitudes and latitudes."""
-    lon, lat = np.radians(lon_deg, dtype=float), np.radians(lat_deg, dtype=float)
+    lon = np.radians(lon_deg, dtype=float)
+    lat = np.radians(lat_deg, dtype=float)
     cos_lat = np.cos(lat)
     return np.stack([cos_lat * np.cos(lon), cos_lat * np.sin(lon), np.sin(lat)], axis=-1)
 
 
 def sky_angles(vectors: Array) -> tuple[Array, Array]:
-    """Longitudes in [0, 360) and latitudes of vectors, (n, 3)."""
+    """Longitudes in [0, 360) and latitudes [degrees] of vectors, (n, 3)."""
     x, y, z = vectors.T
-    return np.degrees(np.arctan2(y, x)) % 360, np.degrees(np.arctan2(z, np.hypot(x, y)))
+    lon = np.degrees(np.arctan2(y, x)) % 360
+    lat = np.degrees(np.arctan2(z, np.hypot(x, y)))
+    return lon, lat
 
 
 def local_frames(directions: Array) -> Array:
     """Rows east, north and outward at each unit vector, (n, 3, 3): right-handed, also at the poles."""
     lon = np.arctan2(directions[:, 1], directions[:, 0])
     east = np.stack([-np.sin(lon), np.cos(lon), np.zeros_like(lon)], axis=-1)
-    return np.stack([east, np.cross(directions, east), directions], axis=1)
+    north = np.cross(directions, east)
+    return np.stack([east, north, directions], axis=1)
+
+
+def _plain_numbers(values: Any, unit: str | None, h: float) -> Array:
+    """A list, a pandas series or an astropy column as a numpy array in `unit`, with NaN where it is masked."""
+    if type(values) is np.ndarray and values.dtype.isnative:
+        return values
+    numbers = np.ma.filled(np.ma.asarray(values, dtype=float), np.nan)
+    given = getattr(values, "unit", None)
+    if unit and given is not None and str(given) != unit:
+        numbers = numbers * given.to(unit.removesuffix("/h")) * (h if unit.endswith("/h") else 1)
+    return np.array(numbers)

@@ -1,4 +1,8 @@
-# Flender et al. (2016). M200 is taken to be M200c in Msun/h, and VLOS to be in km/s; neither is confirmed.
-columns: {z: REDSHIFT, m500: M200, v_los: VLOS}
+# Flender et al. (2016). Add cosmology=flender. M200 is M200c in Msun, and VLOS is comoving.
+columns: {z: REDSHIFT|z, m500: M200, v_los: VLOS}
+units: {m500: Msun, v_los: km/s}
+h: 0.71
 mass_definition: 200c
 min_mass: 7.1e+12
+comoving_velocities: true
+true_velocities: true

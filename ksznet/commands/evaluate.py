@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from ksznet.analysis.evaluation import Evaluation, evaluate
-from ksznet.catalog import Catalog
+from ksznet.catalog import Catalog, header_cards
 from ksznet.config.jobs import EvaluateJob
 from ksznet.errors import blaming
 from ksznet.io.boxes import write_points
-from ksznet.io.catalogs import header_cards, write_catalog
+from ksznet.io.catalogs import write_catalog
 from ksznet.report.velocities import evaluation_figures
 from ksznet.runs.inputs.datasets import galaxy_targets, map_targets
 from ksznet.runs.inputs.models import model_of

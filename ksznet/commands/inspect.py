@@ -2,16 +2,16 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-
-from ksznet.errors import InputError
+from ksznet.io import describe
+from ksznet.io.columns import Layout, Table
 from ksznet.io.files import existing, reading
-from ksznet.io.tables import Layout, Table, file_kind, read_table
-
-_SKY = ("ra", "dec", "z", "m500", "v_los", "v_los_err", "v_true", "weight", "temperature")
-_BOX = ("x", "y", "z", "vx", "vy", "vz", "mass")
+from ksznet.io.recipes import Recipe
+from ksznet.io.tables import file_kind, read_table
+from ksznet.io.websky import count_halos
 
 
 def inspect(name: str, overrides: Sequence[str] = ()) -> str:
@@ -21,7 +21,7 @@ def inspect(name: str, overrides: Sequence[str] = ()) -> str:
     elif path.suffix == ".json":
         lines = _result(path)
     elif path.suffix == ".pksc":
-        lines = iter([f"a Websky catalogue of {(path.stat().st_size - 12) // 40:,} halos; read it with catalog=websky"])
+        lines = _websky(path)
     elif (described := _fits_product(path) if file_kind(path) == "fits" else _shard(path)) is not None:
         lines = iter(described)
     elif "beam" in path.name.lower():
@@ -48,6 +48,11 @@ def _result(path: Path) -> Iterator[str]:
     with reading(path, "ksznet result"):
         result = json.loads(path.read_text(encoding="utf-8"))
         yield from (f"the result of `{result['command']}`", result["summary"])
+
+
+def _websky(path: Path) -> Iterator[str]:
+    with reading(path, "Websky catalogue"):
+        yield f"a Websky catalogue of {count_halos(path):,} halos; read it with catalog=websky"
 
 
 def _beam(path: Path) -> Iterator[str]:
@@ -97,41 +102,27 @@ def _fits_product(path: Path) -> list[str] | None:
 
 
 def _table(path: Path, overrides: Sequence[str]) -> Iterator[str]:
-    layout = _layout(overrides)
-    table = read_table(path, layout)
-    is_box = layout.option == "data" or (table.find("ra", layout) is None and table.find("x", layout) is not None)
-    kind = "periodic box (data.path)" if is_box else "sky catalogue"
-    yield f"a table of {len(table):,} rows, which would be read as a {kind}"
-    yield f"columns: {', '.join(table.names)}"
-    for name in _BOX if is_box else _SKY:
-        try:
-            yield from _column(table, name, layout, "data" if is_box else layout.option)
-        except InputError as error:
-            yield f"{name}: {error}"
-    if "VSOURCE" in table.header:
-        yield f"velocities from: {table.header['VSOURCE']} ({table.header.get('VMODEL', 'no model')})"
-
-
-def _column(table: Table, name: str, layout: Layout, option: str) -> Iterator[str]:
-    if (index := table.find(name, layout)) is None:
-        if name in ("ra", "dec", "x", "y", "z"):
-            yield f"{name}: not found; name it with {option}.columns.{name}=COLUMN"
-        return
-    values = table.required(name, layout)
-    known = values[np.isfinite(values)]
-    span = f"{known.min():.5g} to {known.max():.5g}" if len(known) else "no values"
-    unit = table.unit(name, layout)
-    missing = f", {len(values) - len(known):,} missing" * (len(known) < len(values))
-    yield f"{name} ← {table.names[index]}: {span}{f' {unit}' if unit else ''}{missing}"
-
-
-def _layout(overrides: Sequence[str]) -> Layout:
-    if not overrides:
-        return Layout()
+    """Run the reader that the options ask for. Without any, a table with x and no ra is a box."""
+    if not overrides:  # composing settings is slow, and their defaults are those of the readers
+        table = read_table(path)
+        if Layout().has_positions(table.names) or not _is_box(table):
+            return describe.sky_catalog(table, path, Layout(), Recipe(), cosmology=None)
     from ksznet.config.compose import load
     from ksznet.config.request import option_name
+    from ksznet.runs.inputs import tables
 
-    settings, named = load("evaluate", overrides), {option_name(override).split(".")[0] for override in overrides}
-    tables = (name for name in ("data", "galaxies") if name in named and hasattr(getattr(settings, name), "columns"))
-    section = next(tables, "catalog")
-    return Layout(section, getattr(settings, section).columns, getattr(settings, section).units)
+    settings: Any = load("evaluate", overrides)
+    named = {option_name(override).split(".")[0] for override in overrides}
+    if settings.data.kind != "map" and ("data" in named or not overrides):
+        data = settings.data.model_copy(update={"path": str(path), "clusters": None})
+        layout = tables.layout(data)
+        return describe.box(read_table(path, layout), layout, partial(tables.box, data, settings.cosmology))
+    options = settings.galaxies if "galaxies" in named else settings.catalog
+    layout = tables.layout(options)
+    return describe.sky_catalog(
+        read_table(path, layout), path, layout, tables.recipe(options), settings.cosmology.given
+    )
+
+
+def _is_box(table: Table) -> bool:
+    return Layout("data").has_positions(table.names)

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ksznet.catalog import Box, Catalog, Provenance
+from ksznet.catalog import Box, Catalog, Provenance, header_cards
 from ksznet.config.jobs import SimulateJob, StackJob
 from ksznet.io import layouts
 from ksznet.io.boxes import write_points
-from ksznet.io.catalogs import header_cards, write_catalog
+from ksznet.io.catalogs import write_catalog
 from ksznet.io.maps import write_map
 from ksznet.limits import require_memory
 from ksznet.mocks.lightcone import random_catalog

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from ksznet.config.section import InputFile, Section
+from ksznet.config.tables import TableChoice
 
 BoxColumn = Literal["x", "y", "z", "vx", "vy", "vz", "mass"]
 
@@ -20,6 +21,10 @@ class VolumeData(Section):
     """The tracers in your own box: x y z vx vy vz, and optionally mass. Without it, the built-in mock."""
     clusters: InputFile | None = None
     """The targets in that box; by default the tracers above min_mass."""
+    table: TableChoice | None = None
+    """Which table to read if the file of tracers has several: its name, or its number from 1."""
+    clusters_table: TableChoice | None = None
+    """The same for the file of targets."""
     box: PositiveFloat | None = None
     """The box's side [Mpc/h]."""
     redshift: float | None = Field(default=None, ge=0, le=9)
@@ -33,7 +38,7 @@ class VolumeData(Section):
     buffer: NonNegativeFloat | None = None
     """The gap [Mpc/h] between the training, validation and test regions; by default half a cube."""
     columns: dict[BoxColumn, str | None] = {}
-    """A column's name, if it is not the usual one."""
+    """A column's name, if it is not the usual one. x and vx may name columns that hold all three components."""
     units: dict[BoxColumn, str | None] = {}
     """A column's unit, if the file does not state it."""
     universes: list[Annotated[list[NonNegativeFloat], Field(min_length=5, max_length=5)]] = []

@@ -2,15 +2,31 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, Strict
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, Strict
 
 from ksznet.config.section import Frame, InputFile, InputFiles, Ordering, Range, Section
 
 CatalogColumn = Literal["ra", "dec", "z", "m500", "v_los", "v_los_err", "v_true", "weight", "temperature"]
 GalaxyColumn = Literal["ra", "dec", "z", "weight"]
+TableChoice = str | PositiveInt
+Equinox = Annotated[str, Field(pattern=r"^[JB]\d{4}(\.\d+)?$")]
+LatitudeCut = Annotated[float, Field(ge=0, lt=90)]
 
 
-class CatalogSettings(Section):
+class SkyTable(Section):
+    """What a table on the sky may leave unsaid."""
+
+    table: TableChoice | None = None
+    """Which table to read from a file that has several: its name, or its number from 1."""
+    frame: Literal["equatorial", "icrs", "fk5", "fk4", "galactic", "ecliptic", "supergalactic"] | Equinox | None = None
+    """The frame of the columns for ra and dec, or an equinox such as B1950. By default the file's, or else ICRS."""
+    redshift_frame: Literal["cmb", "heliocentric"] | None = None
+    """Heliocentric redshifts are taken to the CMB's frame. By default as the column's name says, or else cmb."""
+    z_range: Range | None = None
+    """Keep only the redshifts between these two."""
+
+
+class CatalogSettings(SkyTable):
     """The clusters, or other targets."""
 
     path: InputFile | None = None
@@ -18,13 +34,11 @@ class CatalogSettings(Section):
     columns: dict[CatalogColumn, str | None] = {}
     """A column's name, if it is not the usual one. Alternatives are separated by |."""
     units: dict[CatalogColumn, str | None] = {}
-    """A column's unit, such as rad, '1e14 Msun' or 'log10(Msun/h)'. By default the file's, or else the conventions'."""
+    """A column's unit, such as rad, km/s for a z that is cz, '1e14 Msun' or 'log10(Msun/h)'. By default the file's."""
     h: float | None = Field(default=None, ge=0.3, le=1.5)
     """The h that masses in Msun assume; by default the cosmology's."""
-    mass_definition: Literal["500c", "200c", "200m"] = "500c"
-    """What the m500 column really holds."""
-    z_range: Range | None = None
-    """Keep only the redshifts between these two."""
+    mass_definition: Literal["500c", "200c", "200m", "vir"] | None = None
+    """What the m500 column really holds. By default what its name says, such as M200c, or else 500c."""
     min_mass: PositiveFloat | None = None
     """Keep only objects above this M500 [Msun/h]."""
     fallback_z: str | None = None
@@ -33,15 +47,21 @@ class CatalogSettings(Section):
     """[column, a, b]: without a mass column, log10(M500 / Msun) = a log10(column) + b."""
     flags: dict[str, float | None] = {}
     """For each column that is named, the value that drops a row."""
+    comoving_velocities: bool = False
+    """Whether the file's velocities are comoving, and must be divided by 1 + z."""
+    true_velocities: bool = False
+    """Whether the file's v_los are a simulation's true velocities."""
 
 
-class GalaxySettings(Section):
+class GalaxySettings(SkyTable):
     """The galaxies that trace the density, and their selection function."""
 
     path: InputFiles | None = None
     """One file, or a list of samples such as [north.fits,south.fits]."""
     randoms: InputFiles | None = None
     """A random catalogue for each sample."""
+    randoms_table: TableChoice | None = None
+    """Which table to read from a file of randoms that has several."""
     mask: InputFiles | None = None
     """A HEALPix completeness map for each sample, in place of the randoms."""
     mask_field: str | NonNegativeInt | None = None
@@ -50,11 +70,13 @@ class GalaxySettings(Section):
     """The mask's frame, if its header does not say."""
     mask_ordering: Ordering | None = None
     """The mask's ordering, if its header does not say."""
+    galactic_cut_deg: LatitudeCut | None = None
+    """In place of randoms or a mask: the footprint is the whole sky beyond this Galactic latitude."""
+    bulge_cut_deg: LatitudeCut | None = None
+    """A wider cut in latitude, within 30° of longitude of the Galactic centre."""
     columns: dict[GalaxyColumn, str | None] = {}
     """A column's name, if it is not the usual one."""
     units: dict[GalaxyColumn, str | None] = {}
     """A column's unit, if the file does not state it."""
     weight_factors: list[list[str]] = []
     """Columns that make the weight. Each entry's are summed, less 1 for each after the first; the entries multiply."""
-    z_range: Range | None = None
-    """Keep only the redshifts between these two."""

@@ -1,16 +1,21 @@
 """Opening files with clear errors, writing them whole or not at all, and the version that each one carries."""
 
+import gzip
 import os
 import shutil
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BufferedIOBase
 from pathlib import Path
 from uuid import uuid4
+from zipfile import BadZipFile
 
+from ksznet.catalog import FORMAT_VERSION
 from ksznet.errors import InputError, blaming
 
-FORMAT_VERSION = 1
+# What the libraries raise for a file that they cannot parse.
+_PARSING_ERRORS = (OSError, EOFError, ValueError, TypeError, KeyError, IndexError, RuntimeError, zlib.error, BadZipFile)
 
 
 def existing(path: str | Path) -> Path:
@@ -36,9 +41,17 @@ def reading(path: str | Path, kind: str) -> Iterator[Path]:
             raise InputError("permission denied; make the file readable") from None
         except UnicodeError:
             raise InputError(f"not UTF-8 text, or not a {kind}; save it again as UTF-8") from None
-        except (OSError, EOFError, ValueError, TypeError, KeyError, IndexError, RuntimeError, zlib.error) as error:
-            cause = (str(error).strip().splitlines() or [type(error).__name__])[0].split(". ")[0]
-            raise InputError(f"truncated, damaged or not a {kind} ({cause}); fetch or write it again") from None
+        except _PARSING_ERRORS as error:
+            lines = str(error).strip().splitlines() or [type(error).__name__]
+            cause = lines[0].split(". ")[0]
+            raise InputError(
+                f"truncated, or not a {kind} that ksznet reads ({cause}); fetch or write it again"
+            ) from None
+
+
+def open_bytes(path: Path) -> BufferedIOBase:
+    """Open a file for reading, through gzip if its name ends in .gz."""
+    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
 
 
 @contextmanager
@@ -57,6 +70,7 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write UTF-8 text, whole or not at all."""
     with atomic(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
 

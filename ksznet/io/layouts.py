@@ -7,18 +7,17 @@ import numpy as np
 import pandas as pd
 
 from ksznet.catalog import Box, Catalog, Points
-from ksznet.io.catalogs import write_table
 from ksznet.io.files import atomic
+from ksznet.io.stored import write_table
 
-_PLACE = "UID x[kpc/h] y[kpc/h] z[kpc/h] x_pix y_pix i_sector "
-_MOTION = " vx[km/s] vy[km/s] vz[km/s]"
-_MAGNETICUM_CLUSTERS = (
-    _PLACE + "m500c[Msol/h] r500c[kpc/h] gas_frac star_frac T[kev] Lx[1e44erg/s] Y500c M_sat/M_cD cshift[kpc]" + _MOTION
-)
-_MAGNETICUM_GALAXIES = (
-    _PLACE + "m[Msol/h] sfr[Msol/year] host dist[kpc/h] log10(m_cD/m) m_gas[Msol/h]" + _MOTION
-    + " dv[km/s] vr[km/s] vt[km/s]"
-)  # fmt: skip
+_POSITION = ["x[kpc/h]", "y[kpc/h]", "z[kpc/h]"]
+_VELOCITY = ["vx[km/s]", "vy[km/s]", "vz[km/s]"]
+_PLACE = ["UID", *_POSITION, "x_pix", "y_pix", "i_sector"]
+_CLUSTER_PROPERTIES = "m500c[Msol/h] r500c[kpc/h] gas_frac star_frac T[kev] Lx[1e44erg/s] Y500c M_sat/M_cD cshift[kpc]"
+_GALAXY_PROPERTIES = "m[Msol/h] sfr[Msol/year] host dist[kpc/h] log10(m_cD/m) m_gas[Msol/h]"
+_MAGNETICUM_CLUSTERS = [*_PLACE, *_CLUSTER_PROPERTIES.split(), *_VELOCITY]
+_MAGNETICUM_GALAXIES = [*_PLACE, *_GALAXY_PROPERTIES.split(), *_VELOCITY, "dv[km/s]", "vr[km/s]", "vt[km/s]"]
+_WHL_H = 0.7  # the Hubble parameter of Wen & Han's masses
 
 
 def write_magneticum(clusters: Path, galaxies: Path, box: Box) -> None:
@@ -28,27 +27,36 @@ def write_magneticum(clusters: Path, galaxies: Path, box: Box) -> None:
 
 
 def write_whl(path: Path, clusters: Catalog) -> None:
-    """VizieR's export of Wen & Han (2015), which has a richness in place of the mass."""
-    richness = (clusters.require("m500") / 0.7 / 1e14 * 10**1.37) ** (1 / 1.08)
+    """VizieR's export of Wen & Han (2015). Its richness gives log₁₀(M500 / 10¹⁴ Msun) = 1.08 log₁₀ RL*500 − 1.37."""
+    mass = clusters.require("m500") / _WHL_H / 1e14
+    richness = (mass * 10**1.37) ** (1 / 1.08)
     columns = {
-        "WHL": [f"J{i:06d}" for i in range(len(clusters))], "RAJ2000": clusters.ra, "DEJ2000": clusters.dec,
-        "zph": clusters.z.round(2), "zsp": clusters.z, "RL*": 0.8 * richness, "RL*500": richness,
-    }  # fmt: skip
+        "WHL": [f"J{i:06d}" for i in range(len(clusters))],
+        "RAJ2000": clusters.ra,
+        "DEJ2000": clusters.dec,
+        "zph": clusters.z.round(2),
+        "zsp": clusters.z,
+        "RL*": 0.8 * richness,  # a decoy: the survey has two richnesses, with nearly the same name
+        "RL*500": richness,
+    }
     with atomic(path) as scratch:
         pd.DataFrame(columns).to_csv(scratch, sep="\t", index=False, float_format="%.7f")
 
 
 def write_boss(path: Path, catalog: Catalog) -> None:
     """The columns of BOSS DR12 that an analysis uses. A file named "random…" has no weight but FKP's."""
-    names = ("WEIGHT_FKP", *(() if path.name.startswith("random") else ("WEIGHT_CP", "WEIGHT_NOZ", "WEIGHT_SYSTOT")))
+    weights = ["WEIGHT_FKP"]
+    if not path.name.startswith("random"):
+        weights += ["WEIGHT_CP", "WEIGHT_NOZ", "WEIGHT_SYSTOT"]
     columns = {"RA": catalog.ra, "DEC": catalog.dec, "Z": catalog.z.astype(np.float32)}
-    write_table(path, columns | dict.fromkeys(names, np.ones(len(catalog), np.float32)), {}, {})
+    columns |= dict.fromkeys(weights, np.ones(len(catalog), np.float32))
+    write_table(path, columns, units={}, cards={})
 
 
-def _write_snapshot(path: Path, header: str, points: Points, masses: dict[str, object]) -> None:
-    names = header.split()
+def _write_snapshot(path: Path, names: list[str], points: Points, masses: dict[str, object]) -> None:
     frame = pd.DataFrame(dict.fromkeys(names, 0) | {"UID": np.arange(len(points))} | masses)
-    frame[names[1:4]], frame[_MOTION.split()] = 1000 * points.positions, points.velocities
+    frame[_POSITION] = 1000 * points.positions
+    frame[_VELOCITY] = points.velocities
     with atomic(path) as scratch, gzip.open(scratch, "wt", compresslevel=1) as file:
         file.write("# ")
         frame.to_csv(file, sep=" ", index=False, float_format="%.8g")

@@ -2,6 +2,8 @@
 
 import re
 
+from ksznet.catalog import COLUMNS
+
 _WITH_BRACKETS = re.compile(r"(.+?)\s*[\[(]([^\[\]()]*)[\])]\s*")
 _FUNCTION = re.compile(r"(log|ln|lg)\d*", re.IGNORECASE)
 _OTHER_EPOCH = re.compile(r"B?1950(\.0)?|B\d{4}|J(?!2000)\d{4}|FK4", re.IGNORECASE)
@@ -9,7 +11,7 @@ _NO_UNIT = re.compile(r"J?2000(\.0)?|ICRS|FK5|\d{1,3}", re.IGNORECASE)  # the us
 
 # Each spelling of a longitude and of a latitude, by the frame that it states, in order of preference.
 _LONGITUDES = {
-    "equatorial": "ra raj2000 radeg raicrs rightascension alphaj2000 ra2000 rahms rah rahours rarad",
+    "equatorial": "ra raj2000 radeg raicrs rightascension alphaj2000 ra2000 rahms rah rahr rahours rarad",
     "fk4": "rab1950 ra1950 alphab1950 rafk4",
     "galactic": "glon glong gallon gallong lii l",
     "ecliptic": "elon elong ecllon",
@@ -43,8 +45,17 @@ ALIASES: dict[str, tuple[str, ...]] = {
     "m500": ("m500", "m500c"),
     "mass": ("mass", "m500", "m500c"),
 }
-_OTHER_KEYS = "vlos vloserr vtrue weight temperature x y vx vy vz"
-KNOWN = frozenset(_OTHER_KEYS.split()).union(*ALIASES.values())  # the keys by which a header is recognised
+_UNITS_IN_KEYS = {
+    **dict.fromkeys(("radeg", "dedeg", "decdeg"), "deg"),
+    **dict.fromkeys(("rarad", "decrad"), "rad"),
+    **dict.fromkeys(("rah", "rahr", "rahours"), "h"),
+}
+
+# Names of columns that hold all three components of a box's positions or velocities.
+VECTORS = {
+    "x": ("x", "pos", "position", "positions", "coordinates", "coords", "xyz"),
+    "vx": ("vx", "v", "vel", "velocity", "velocities"),
+}
 
 
 def split_unit(name: str) -> tuple[str, str | None]:
@@ -65,13 +76,27 @@ def key(name: str) -> str:
     return re.sub(r"[\W_]", "", split_unit(name)[0]).casefold()
 
 
+# The keys by which a text file's header is recognised.
+KNOWN = frozenset(key(name) for name in (*COLUMNS, "x", "y", "vx", "vy", "vz")).union(*ALIASES.values())
+
+
+def last_key(name: str) -> str:
+    """The key of what follows the last dot: 'position.ra' → 'ra', as astropy flattens a SkyCoord."""
+    return key(split_unit(name)[0].rpartition(".")[2])
+
+
+def unit_of(name: str) -> str | None:
+    """The unit that a name states: 'kpc/h' for 'x[kpc/h]', and 'deg' for 'RAdeg'."""
+    return split_unit(name)[1] or _UNITS_IN_KEYS.get(key(name))
+
+
 def frame_of(name: str) -> str | None:
     """The frame that a coordinate's name states: "galactic" for GLON, "unnamed" for lon, and None for x_centre."""
-    spelling = key(name)
+    spelling = last_key(name)
     if spelling in _FRAME_OF:
         return _FRAME_OF[spelling]
     if "1950" in spelling:
         return "fk4"
-    if "glon" in spelling or "glat" in spelling:
+    if spelling.startswith(("glon", "glat")):
         return "galactic"
     return None

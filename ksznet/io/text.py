@@ -1,143 +1,114 @@
-"""Text tables as people save them. Finding the header is done here; decoding and parsing are pandas'."""
+"""Text tables as people save them, also several joined end to end. Parsing the rows is pandas' job."""
 
-import csv
-import gzip
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from io import BytesIO
-from itertools import islice
+from collections.abc import Collection, Sequence
+from io import BytesIO, TextIOWrapper
+from itertools import pairwise
 from pathlib import Path
-from typing import TextIO
 
+import numpy as np
 import pandas as pd
 
 from ksznet.errors import InputError
-from ksznet.io.names import key
+from ksznet.io import headers
+from ksznet.io.files import open_bytes
+from ksznet.io.headers import NOT_DATA, Header
+from ksznet.io.names import key, unit_of
+from ksznet.physics.constants import Array
 
-_SEPARATORS = (",", ";", "\t", "|", " ")
-_SEARCHED_LINES = 2000
-_NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eEdD][-+]?\d+)?")
-_RULE = re.compile(r"[-=\s,;|]*-[-=\s,;|]*")
-_NOT_DATA = re.compile(r"\s*#|[\s,;|\"]*$")
-_UNIT = r"deg(rees?)?|rad(ians?)?|k?m/s|.*([kM]pc|M_?sun|Msol|solMass).*"
+Column = tuple[str, Array, str | None]  # its name, its values and its unit
+
+_HAS_NUMBER = re.compile(r'(?:[^#]*?[\s,;|"])??[-+]?\.?\d')  # a field begins like a number, before any comment
 _REMARK = re.compile(r'\s+#\s[^",;\t\n]*$', re.MULTILINE)
-_BRACKETED = re.compile(r"[\[(].*[\])]")
+_MISSING = ["--", "-", "?", *headers.SPREADSHEET_ERRORS]
 
 
-@dataclass(frozen=True)
-class _Header:
-    line: int
-    separator: str
-    names: list[str]
+def read_text(path: Path, known: Collection[str], names: list[str] | None = None) -> list[Column]:
+    """The columns of a file, whose header is the line with most of the `known` keys.
 
-
-def read_text(
-    path: Path, known: Collection[str], names: list[str] | None = None
-) -> tuple[pd.DataFrame, dict[str, str]]:
-    """The table, and the units that a row under its header states.
-
-    The header is the line with most of the `known` column keys. A file without one takes its `names` by position.
+    A file without a header takes its `names` by position.
     """
-    with _open(path) as file:
-        head = [line.rstrip("\n") for line in islice(file, _SEARCHED_LINES)]
-    header = _Header(-1, " ", names) if names else _find_header(head, known)
-    below = [(i, line) for i, line in enumerate(head) if i > header.line and not _NOT_DATA.match(line)]
-    if not below:
-        raise InputError("the table has no rows under its header")
+    with TextIOWrapper(open_bytes(path), encoding="utf-8-sig") as file:  # type: ignore[type-var]
+        lines = file.readlines()
+    # Nearly every line is plainly a row. Only the others need a closer look.
+    others = [i for i, line in enumerate(lines) if not (line[0].isdigit() or _HAS_NUMBER.match(line))]
+    for i in others:
+        lines[i] = lines[i].lstrip("\ufeff") or "\n"  # each joined file may bring its own byte-order mark
+    skipped = [i for i in others if NOT_DATA.match(lines[i])]
+    if names:
+        return _parse(lines, skipped, Header(separator=" ", names=names), by_position=True)
 
-    units: dict[str, str] = {}
-    first = below[0][0]
-    under = (header.line + 1, head[header.line + 1].lstrip().lstrip("#"))  # it may be a comment
-    for number, text in () if names else (under, below[0]):
-        if not units and _is_unit_row(fields := _split(text, header.separator), len(header.names)):
-            units, first = dict(zip(header.names, fields, strict=False)), max(first, number + 1)
-    first = max([first, *(i + 1 for i, line in below[:2] if _RULE.fullmatch(line))])
-    with _open(path) as file:
-        body = "".join([line for line in islice(file, first, None) if line[0].isdigit() or not _NOT_DATA.match(line)])
-    body = _REMARK.sub("", body) if "#" in body else body
+    parts = []
+    for start, stop in pairwise([*headers.part_starts(lines, others, known), len(lines)]):
+        part = lines[start:stop]
+        header = headers.find_header(part, known)
+        parts.append(_parse(part, [i - start for i in skipped if start <= i < stop], header))
+    return parts[0] if len(parts) == 1 else _join(parts)
+
+
+def _parse(lines: list[str], skipped: Sequence[int], header: Header, by_position: bool = False) -> list[Column]:
+    """The rows under one header."""
+    for i in skipped:
+        lines[i] = ""
+    body = "".join(lines[header.first_row :])
+    if "#" in body:
+        body = _REMARK.sub("", body)
     if not body:
         raise InputError("the table has no rows under its header")
     try:
         frame = pd.read_csv(
-            BytesIO(body.encode()), sep=r"\s+" if header.separator == " " else header.separator, header=None,
-            skipinitialspace=True, na_values=["--", "-", "?"], low_memory=False,
-        )  # fmt: skip
+            BytesIO(body.encode()),
+            sep=r"\s+" if header.separator == " " else header.separator,
+            header=None,
+            skipinitialspace=True,
+            na_values=_MISSING,
+            low_memory=False,
+        )
     except pd.errors.ParserError as error:
-        raise InputError(f"its rows differ in length ({str(error).split(': ')[-1].strip()}); mend that row") from None
+        cause = str(error).split(": ")[-1].strip()
+        raise InputError(f"its rows differ in length ({cause}); mend that row") from None
+    n_names = len(header.names)
     if header.separator == " ":
-        _check_no_gaps(body, frame, 0 if names else len(header.names))
-    return _named(frame, header, by_position=bool(names)), units
-
-
-def preamble(path: Path) -> str:
-    """The start of a file, where some formats announce themselves."""
-    with _open(path) as file:
-        return file.read(4000)
+        _check_no_gaps(body, frame, 0 if by_position else n_names)
+    if not by_position and frame.iloc[:, n_names:].notna().any(axis=None):
+        raise InputError(f"rows have {frame.shape[1]} fields, but the header names {n_names}; mend the header")
+    units = header.units or [""] * n_names
+    return [
+        (name, frame[i].to_numpy(), unit or unit_of(name))
+        for i, name, unit in zip(frame.columns, header.names, units, strict=False)
+        if name
+    ]
 
 
 def _check_no_gaps(body: str, frame: pd.DataFrame, n_names: int) -> None:
     """Between spaces an empty cell cannot be seen, and the cells after it would slip into the wrong columns."""
-    width, lines = max(frame.shape[1], n_names), body.splitlines()
+    width = max(frame.shape[1], n_names)
     suspects = range(1) if frame.shape[1] < n_names else frame.index[frame.iloc[:, -1].isna()]
+    lines = body.splitlines() if len(suspects) else []
     for row in suspects:
-        if (found := len(_split(lines[row], " "))) < width:
+        found = len(headers.split(lines[row], " "))
+        if found < width:
             raise InputError(
                 f"data row {row + 1} has {found} fields, not {width}, and with spaces between them it is unclear "
                 "which is missing; write nan in empty cells, or separate the columns with commas"
             )
 
 
-def _named(frame: pd.DataFrame, header: _Header, by_position: bool) -> pd.DataFrame:
-    surplus = frame.iloc[:, len(header.names) :]
-    if not by_position and surplus.notna().any(axis=None):
-        raise InputError(
-            f"rows have {frame.shape[1]} fields, but the header names {len(header.names)}; mend the header"
-        )
-    frame = frame.iloc[:, : len(header.names)]
-    frame.columns = header.names[: frame.shape[1]]
-    return frame
-
-
-def _open(path: Path) -> TextIO:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    return opener(path, "rt", encoding="utf-8-sig")
-
-
-def _split(line: str, separator: str) -> list[str]:
-    if separator == " ":
-        return [field.strip('"') for field in re.findall(r'"[^"]*"|\S+(?:\s+[\[(][^\])]*[\])])?', line)]
-    return [field.strip() for field in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
-
-
-def _is_unit_row(fields: list[str], width: int) -> bool:
-    stated = (_BRACKETED.fullmatch(field) or re.fullmatch(_UNIT, field, re.IGNORECASE) for field in fields)
-    return len(fields) == width and any(stated) and not any(_NUMBER.fullmatch(field) for field in fields)
-
-
-def _find_header(head: list[str], known: Collection[str]) -> _Header:
-    best = max(_candidates(head, known), key=lambda candidate: candidate[0], default=None)
-    if best is None:
-        raise InputError("found no header with column names above rows of numbers; add one, such as 'ra,dec,z'")
-    return best[1]
-
-
-def _candidates(head: list[str], known: Collection[str]) -> Iterator[tuple[tuple[int, ...], _Header]]:
-    """Each way to read a line as a header, with its rank: as wide as the data, then most known names, then lowest."""
-    for separator in _SEPARATORS:
-        rows = [_split(line.lstrip().lstrip("#"), separator) for line in head]
-        numbers = [sum(bool(_NUMBER.fullmatch(field)) for field in fields) for fields in rows]
-        width = None
-        for i in reversed(range(len(head))):
-            if numbers[i] >= 2 and not _NOT_DATA.match(head[i]):
-                width = len(rows[i])
-            elif width and len(rows[i]) >= 2 and not _RULE.fullmatch(head[i]):
-                matches = len({key(name) for name in rows[i]} & set(known))
-                rank = (
-                    matches >= 2,
-                    len(rows[i]) == width,
-                    matches,
-                    not _NOT_DATA.match(head[i]),
-                    i if matches else -i,
-                )
-                yield rank, _Header(i, separator, rows[i])
+def _join(parts: list[list[Column]]) -> list[Column]:
+    """The rows of joined files, matched by their columns' names. A part may lack some of the fullest one's."""
+    fullest = max(parts, key=len)
+    pieces: dict[str, list[Array]] = {key(name): [] for name, _, _ in fullest}
+    units = {key(name): unit for name, _, unit in fullest}
+    for part in parts:
+        columns = {key(name): values for name, values, _ in part}
+        if len(columns) < len(part) or not columns.keys() <= pieces.keys():
+            headings = [", ".join(name for name, _, _ in each) for each in (fullest, part)]
+            raise InputError(f"it joins tables with other columns ({' and '.join(headings)}); give them one header")
+        for name, _, unit in part:
+            if unit != units[key(name)]:
+                stated = " and in ".join(each or "no stated unit" for each in (units[key(name)], unit))
+                raise InputError(f"it joins tables that have {name} in {stated}; give them one unit")
+        absent = np.full(len(part[0][1]), np.nan)
+        for name, collected in pieces.items():
+            collected.append(columns.get(name, absent))
+    return [(name, np.concatenate(pieces[key(name)]), unit) for name, _, unit in fullest]

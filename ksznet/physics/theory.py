@@ -15,7 +15,7 @@ from ksznet.physics.cosmology import Cosmology
 _WAVENUMBERS = np.geomspace(1e-4, 50, 1000)
 _MASSES = np.geomspace(1e11, 2e16, 200)
 _CAMB_LMAX = 4500
-_CONCENTRATIONS = {"200m": (10.14, -0.081, -1.01), "200c": (5.71, -0.084, -0.47)}
+_CONCENTRATIONS = {"200m": (10.14, -0.081, -1.01), "200c": (5.71, -0.084, -0.47), "vir": (7.85, -0.081, -0.71)}
 
 
 def matter_power(k: Array, z: float, cosmology: Cosmology) -> Array:
@@ -33,7 +33,7 @@ def halo_abundance(z: float, cosmology: Cosmology) -> tuple[Array, Array]:
 
 
 def to_m500(mass: Array, z: Array | float, cosmology: Cosmology, definition: str = "200m") -> Array:
-    """M500c from M200m or M200c, for NFW halos with the concentrations of Duffy et al. (2008)."""
+    """M500c from M200m, M200c or Mvir, for NFW halos with the concentrations of Duffy et al. (2008)."""
     colossus.setCurrent(_colossus(cosmology))
     amplitude, slope, evolution = _CONCENTRATIONS[definition]
     z = np.broadcast_to(z, mass.shape)

@@ -73,7 +73,7 @@ def test_a_damaged_chunk_is_named(tmp_path):
     with path.open("r+b") as file:
         file.seek(chunk.byte_offset + 30)
         file.write(bytes(chunk.size - 30))
-    with pytest.raises(InputError, match="s.h5: truncated, damaged"):
+    with pytest.raises(InputError, match="s.h5: truncated"):
         Shard(path).read(0, 5000)
 
 

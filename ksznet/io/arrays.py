@@ -1,0 +1,113 @@
+"""Tables kept as bare arrays: HDF5, .npz and .npy files."""
+
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import numpy as np
+
+from ksznet.errors import InputError
+from ksznet.io.columns import Layout, Table, make_table
+from ksznet.io.containers import from_astropy
+
+_BOX_COLUMNS = ("x", "y", "z", "vx", "vy", "vz")
+
+
+def read_hdf5(path: Path, layout: Layout) -> Table:
+    """A compound dataset, or a group with one dataset for each column."""
+    import h5py
+
+    with h5py.File(path) as file:
+        names: list[str] = []
+        file.visit(names.append)
+        if any("pandas_type" in file[name].attrs for name in names):
+            raise InputError("it is in pandas' own layout of HDF5; save the frame with to_parquet or to_csv")
+        datasets = {name: file[name] for name in names if isinstance(file[name], h5py.Dataset)}
+        datasets = {name: dataset for name, dataset in datasets.items() if "__table_column_meta__" not in name}
+        label, members = _choose(datasets, layout)
+        if not members:
+            from astropy.table import Table as AstropyTable
+
+            table = AstropyTable.read(file, path=label)
+            table.meta = {**file.attrs, **table.meta}
+            return from_astropy(table)
+        columns = [(PurePosixPath(name).name, file[name][()], _unit(file[name].attrs)) for name in members]
+        return make_table(columns, {**file.attrs, **file[label].attrs})
+
+
+def read_npz(path: Path, layout: Layout) -> Table:
+    """A structured array, or one array for each column."""
+    arrays = {}
+    with np.load(path) as file:
+        for name in file.files:
+            with suppress(ValueError):  # arrays of Python objects are pickles, and are left unopened
+                arrays[name] = file[name]
+    label, members = _choose(arrays, layout)
+    if not members:
+        return _of_array(arrays[label], layout)
+    if len(members) == 1 and members[0].startswith("arr_"):  # saved without a name
+        return _of_array(arrays[members[0]], layout)
+    return make_table([(PurePosixPath(name).name, arrays[name], None) for name in members], {})
+
+
+def read_npy(path: Path, layout: Layout) -> Table:
+    """A structured array, or a plain one with a row for each object."""
+    try:
+        array = np.load(path)
+    except ValueError as error:
+        if "pickle" not in str(error):
+            raise
+        raise InputError("it holds pickled objects, which could run code; save plain arrays with numpy.savez") from None
+    return _of_array(array, layout)
+
+
+def _of_array(array: Any, layout: Layout) -> Table:
+    """A plain array's columns are col0, col1 and so on. In a box, three are x y z, and six add vx vy vz."""
+    if array.dtype.names:
+        return make_table([(name, np.atleast_1d(array[name]), None) for name in array.dtype.names], {})
+    if array.ndim != 2:
+        raise InputError(f"its array has the shape {array.shape}, and a table needs rows and columns")
+    width = array.shape[1]
+    names = [f"col{number}" for number in range(width)]
+    if layout.option == "data" and width in (3, 6) and not layout.columns.get("x"):
+        names = list(_BOX_COLUMNS[:width])
+    return make_table([(name, values, None) for name, values in zip(names, array.T, strict=True)], {})
+
+
+def _choose(arrays: Mapping[str, Any], layout: Layout) -> tuple[str, list[str]]:
+    """The label of the table to read, and the paths of its columns. A structured array is a table, and has none."""
+    structured = {name: list(array.dtype.names) for name, array in arrays.items() if array.dtype.names}
+    plain = {name: array for name, array in arrays.items() if name not in structured and array.ndim > 0}
+    groups: dict[str, list[str]] = {}
+    for name in plain:
+        groups.setdefault(name.rpartition("/")[0] or "/", []).append(PurePosixPath(name).name)
+    with_positions = [label for label, names in (structured | groups).items() if layout.has_positions(names)]
+    if not with_positions and layout.table is None and plain:  # one table may be spread over several groups
+        groups = {"/": [PurePosixPath(name).name for name in plain]}
+    if not (structured or groups):
+        raise InputError("it holds no arrays of numbers")
+    label = layout.choose_table(structured | groups)
+    if label in structured:
+        return label, []
+
+    own = [name for name in plain if PurePosixPath("/", name).parent == PurePosixPath("/", label)]
+    rows = _row_count({name: plain[name] for name in own} or plain, layout)
+    others = tuple(f"{other}/" for other in with_positions if other != label and not label.startswith(f"{other}/"))
+    inside = f"{label}/" if len(with_positions) > 1 and label != "/" else ""
+    members = [name for name in plain if name.startswith(inside) and not name.startswith(others)]
+    return label, [name for name in members if len(plain[name]) == rows]
+
+
+def _row_count(arrays: Mapping[str, Any], layout: Layout) -> int:
+    """The length of the arrays that hold the positions, or else the commonest length."""
+    lengths = Counter(len(array) for array in arrays.values())
+    for length in lengths:
+        if layout.has_positions(PurePosixPath(name).name for name, array in arrays.items() if len(array) == length):
+            return length
+    return lengths.most_common(1)[0][0]
+
+
+def _unit(attributes: Mapping[str, Any]) -> Any:
+    return next((attributes[name] for name in attributes if name.lower() in ("unit", "units")), None)

@@ -1,0 +1,72 @@
+"""A table's redshifts, given as z or as cz, heliocentric or not, as z in the CMB's frame."""
+
+import re
+
+import numpy as np
+
+from ksznet.catalog import unit_vectors
+from ksznet.io import checks
+from ksznet.io.columns import Layout, Table
+from ksznet.io.names import key
+from ksznet.physics.constants import C_KMS, Array
+
+# The Sun's motion through the CMB (Planck 2018 I): towards l = 264.021°, b = 48.253°, which is this ra and dec.
+_SUN_SPEED_KMS = 369.82
+_SUN_APEX_DEG = (167.942, -6.944)
+
+_VELOCITY_NAME = re.compile(r"cz|v(hel|cmb)")
+_VELOCITY_UNIT = re.compile(r"m\W*s", re.IGNORECASE)  # km/s, km s-1, m.s**-1
+_HELIOCENTRIC_NAME = re.compile(r"hel$|helio|bary")
+
+
+def redshifts(table: Table, layout: Layout, ra: Array, dec: Array, fallback: str | None = None) -> Array:
+    """The redshifts of objects at `ra` and `dec`. The column `fallback` stands in where one is missing."""
+    z = _column(table, layout, "z", ra, dec)
+    if fallback and table.find(fallback, layout) is not None:
+        z = np.where(z > 0, z, _column(table, layout, fallback, ra, dec))
+    checks.check_ranges({"z": z}, layout)
+    return z
+
+
+def is_cz(table: Table, layout: Layout, name: str = "z") -> bool:
+    """Whether the column's name or unit says that it holds a velocity of recession."""
+    by_name = _VELOCITY_NAME.match(key(table.name(name, layout)))
+    return bool(by_name or _VELOCITY_UNIT.search(table.unit(name, layout) or ""))
+
+
+def stated_redshift_frame(table: Table, layout: Layout, name: str = "z") -> str | None:
+    """The frame, "cmb" or "heliocentric", that the user, the column's name or the header states."""
+    spelling = key(table.name(name, layout))
+    if layout.redshift_frame:
+        return layout.redshift_frame
+    if "cmb" in spelling:
+        return "cmb"
+    if _HELIOCENTRIC_NAME.search(spelling) or table.header.get("SPECSYS") in ("HELIOCEN", "BARYCENT"):
+        return "heliocentric"
+    return None
+
+
+def to_cmb_frame(z_helio: Array, ra: Array, dec: Array) -> Array:
+    """Take the Sun's motion out of redshifts: 1 + z = (1 + z_helio) / (γ (1 − β cos θ)).
+
+    β is the Sun's speed through the CMB over c, and θ is the angle between its direction and the object.
+
+    Args:
+        z_helio: Heliocentric redshifts. Those of 0 or less mark a missing value.
+        ra: Right ascension [degrees].
+        dec: Declination [degrees].
+
+    Returns:
+        Redshifts in the CMB's frame, with NaN where they are missing.
+    """
+    beta = _SUN_SPEED_KMS / C_KMS
+    gamma = 1 / np.sqrt(1 - beta**2)
+    apex = unit_vectors(*np.array(_SUN_APEX_DEG))
+    cos_theta = unit_vectors(ra, dec) @ apex
+    z = (1 + z_helio) / (gamma * (1 - beta * cos_theta)) - 1
+    return np.where(z_helio > 0, z, np.nan)
+
+
+def _column(table: Table, layout: Layout, name: str, ra: Array, dec: Array) -> Array:
+    z = table.required(name, layout, "km/s") / C_KMS if is_cz(table, layout, name) else table.required(name, layout)
+    return to_cmb_frame(z, ra, dec) if stated_redshift_frame(table, layout, name) == "heliocentric" else z
