@@ -307,7 +307,7 @@ def _plain_numbers(values: Any, unit: str | None, h: float) -> Array:
     """A list, a pandas series or an astropy column as a numpy array in `unit`, with NaN where it is masked."""
     if type(values) is np.ndarray and values.dtype.isnative:
         return values
-    numbers = np.ma.filled(np.ma.asarray(values, dtype=float), np.nan)
+    numbers: Array = np.ma.filled(np.ma.asarray(values, dtype=float), np.nan)
     given = getattr(values, "unit", None)
     if unit and given is not None and str(given) != unit:
         numbers = numbers * given.to(unit.removesuffix("/h")) * (h if unit.endswith("/h") else 1)

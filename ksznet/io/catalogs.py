@@ -1,7 +1,6 @@
 """Sky catalogues: reading one from a file or from a table in memory, and writing one."""
 
 import logging
-import os
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -51,7 +50,7 @@ def read_catalog(
         The rows that pass the cuts. Other columns are in `extra`, where `row` is the index in the table.
     """
     cuts = cuts or Cuts()
-    if not isinstance(path, str | os.PathLike):
+    if not isinstance(path, str | Path):
         source = "the table"
         table = table_of(path)
     elif Path(path).suffix == ".pksc":

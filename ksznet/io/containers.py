@@ -100,7 +100,7 @@ def from_memory(held: Any) -> Table:
 
 def from_astropy(table: Any) -> Table:
     """An astropy table. A SkyCoord column called NAME becomes NAME.ra and NAME.dec."""
-    columns = []
+    columns: list[tuple[str, Array, Any]] = []
     frames = {}
     for name, column in table.columns.items():
         if hasattr(column, "transform_to"):

@@ -59,7 +59,7 @@ def box(table: Table, layout: Layout, read: Callable[[Cuts], Box]) -> Iterator[s
         return
     columns = [*points.positions.T, *points.velocities.T, points.mass]
     for (name, unit), values in zip(BOX_COLUMNS.items(), columns, strict=True):
-        if source := _source(table, layout, name):
+        if values is not None and (source := _source(table, layout, name)):
             yield f"{name} ← {source}: {_span(values, unit)}"
     yield from _ledger(cuts, len(points))
 
