@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import hyp2f1
 
 from ksznet.physics.constants import C_KMS, RHO_CRIT, Array
 
@@ -15,7 +14,15 @@ _REDSHIFTS = np.linspace(0, MAX_REDSHIFT, 20_001)
 
 @dataclass(frozen=True)
 class Cosmology:
-    """The defaults are WMAP7, as in the Magneticum simulation."""
+    """Flat ΛCDM, E(z)² = Ωm (1 + z)³ + 1 − Ωm. The defaults are WMAP7's, as in the Magneticum simulation.
+
+    Args:
+        omega_m: The density of matter today, Ωm.
+        h: H0 over 100 km/s/Mpc.
+        omega_b: The density of baryons today.
+        sigma8: The rms of the linear density today, in spheres of 8 Mpc/h.
+        n_s: The slope of the primordial spectrum.
+    """
 
     omega_m: float = 0.272
     h: float = 0.704
@@ -32,7 +39,7 @@ class Cosmology:
         return 100 * self.expansion(z) / (1 + np.asarray(z))
 
     def distance(self, z: ArrayLike) -> Array:
-        """Comoving distance [Mpc/h]."""
+        """The comoving distance χ = c ∫ dz / H [Mpc/h]."""
         return np.interp(np.asarray(z, float), _REDSHIFTS, self._distances)
 
     def redshift(self, distance: ArrayLike) -> Array:
@@ -44,7 +51,7 @@ class Cosmology:
         return self._growing_mode(1 / (1 + np.asarray(z))) / self._growing_mode(np.asarray(1.0))
 
     def growth_rate(self, z: ArrayLike) -> Array:
-        """f = dln D / dln a."""
+        """f = dln D / dln a, which for flat ΛCDM is Ωm(a) (5a / 2D − 3/2), with D → a at early times."""
         a = 1 / (1 + np.asarray(z))
         omega_m = self.omega_m / a**3 / self.expansion(z) ** 2
         return omega_m * (2.5 * a / self._growing_mode(a) - 1.5)
@@ -62,9 +69,12 @@ class Cosmology:
         return self.r500(m500, z) / self.angular_distance(z)
 
     def _growing_mode(self, a: Array) -> Array:
+        from scipy.special import hyp2f1  # slow to load, and reading a table does not need it
+
         return a * hyp2f1(1 / 3, 1, 11 / 6, a**3 * (1 - 1 / self.omega_m))
 
     @cached_property
     def _distances(self) -> Array:
         midpoints = (_REDSHIFTS[1:] + _REDSHIFTS[:-1]) / 2
-        return C_KMS / 100 * np.append(0, np.cumsum(np.diff(_REDSHIFTS) / self.expansion(midpoints)))
+        steps = C_KMS / 100 * np.diff(_REDSHIFTS) / self.expansion(midpoints)
+        return np.append(0, np.cumsum(steps))
