@@ -11,7 +11,9 @@ from ksznet.stats.neighbours import CellList, cell_list, runs_near
 from ksznet.velocity.mesh import interpolate
 from ksznet.velocity.volume import FLOOR, Volume
 
-_CELLS_PER_BATCH = 2**22
+_CELLS_PER_BATCH = 2**22  # 16 MB of cubes
+_SEARCH_CELLS = 10  # along a cube's side, in the grid that finds its tracers
+_DIAGONAL = 1.733  # √3, rounded up
 
 
 @dataclass(frozen=True)
@@ -23,12 +25,24 @@ class CubeShape:
 
     @property
     def side(self) -> float:
+        """The cube's width [Mpc/h]."""
         return self.cells * self.cell_size
 
 
 def cut_cubes(volume: Volume, shape: CubeShape = CubeShape()) -> Iterator[Array]:
-    """δ = n / n̄ − 1 around the volume's targets, in order, in batches of bounded size."""
-    cells = cell_list(volume.tracers, volume.weights, volume.mesh.lengths, shape.side / 10)
+    """The overdensity δ = n / n̄ − 1 in a cube around each target.
+
+    In a survey, δ = 0 in the cells where n̄ is below a quarter of its typical value.
+
+    Args:
+        volume: The tracers and the targets.
+        shape: The cubes' cells.
+
+    Returns:
+        Batches of bounded size, in the targets' order, each (targets, cells, cells, cells). The last axis points
+        away from the observer.
+    """
+    cells = cell_list(volume.tracers, volume.weights, volume.mesh.lengths, shape.side / _SEARCH_CELLS)
     batch = max(1, _CELLS_PER_BATCH // shape.cells**3)
     for start in range(0, len(volume), batch):
         centres = volume.select(slice(start, start + batch)).targets
@@ -45,20 +59,26 @@ def cut_cubes(volume: Volume, shape: CubeShape = CubeShape()) -> Iterator[Array]
 
 @numba.njit(cache=True, fastmath=True, parallel=True)
 def _count(cells: CellList, centres: Array, frames: Array, n: int, cell_size: float, periodic: bool) -> Array:
+    """The tracers' weight in each cell of a cube of n³ cells around each centre, along that centre's frame."""
     cubes = np.empty((len(centres), n, n, n), np.float32)
-    points, half = cells.points, n / 2
+    points = cells.points  # rows of x, y, z and weight
+    half = n / 2
     for t in numba.prange(len(centres)):
-        cube, f = cubes[t], frames[t] / cell_size
+        cube = cubes[t]
         cube[:] = 0
-        (ax, ay, az), (bx, by, bz), (cx, cy, cz) = f[0], f[1], f[2]
-        runs = runs_near(
-            cells, centres[t], np.abs(frames[t]).sum(0) * half * cell_size, periodic, 1.733 * half * cell_size
-        )
+        axes = frames[t] / cell_size
+        ax, ay, az = axes[0]
+        bx, by, bz = axes[1]
+        cx, cy, cz = axes[2]
+        extent = np.abs(frames[t]).sum(0) * half * cell_size
+        runs = runs_near(cells, centres[t], extent, periodic, _DIAGONAL * half * cell_size)
         for run in range(len(runs)):
             x0, y0, z0 = runs[run, 2], runs[run, 3], runs[run, 4]
             for p in range(int(runs[run, 0]), int(runs[run, 1])):
                 x, y, z = points[p, 0] - x0, points[p, 1] - y0, points[p, 2] - z0
-                a, b, c = ax * x + ay * y + az * z, bx * x + by * y + bz * z, cx * x + cy * y + cz * z
+                a = ax * x + ay * y + az * z
+                b = bx * x + by * y + bz * z
+                c = cx * x + cy * y + cz * z
                 if max(abs(a), abs(b), abs(c)) < half - 1e-9:
                     cube[int(a + half), int(b + half), int(c + half)] += points[p, 3]
     return cubes
@@ -66,16 +86,21 @@ def _count(cells: CellList, centres: Array, frames: Array, n: int, cell_size: fl
 
 @numba.njit(cache=True, fastmath=True, parallel=True)
 def _divide(cubes: Array, expected: Array, centres: Array, steps: Array, volume: float, typical: float) -> None:
-    """Turn counts into δ, with n̄ read at each cell's centre."""
+    """Turn counts into δ, with n̄ read at each cell's centre. `centres` and `steps` are in the mesh's cells."""
     n = cubes.shape[1]
     nx, ny, nz = expected.shape
     for t in numba.prange(len(cubes)):
-        (ax, ay, az), (bx, by, bz), (cx, cy, cz) = steps[t, 0], steps[t, 1], steps[t, 2]
+        ax, ay, az = steps[t, 0]
+        bx, by, bz = steps[t, 1]
+        cx, cy, cz = steps[t, 2]
         x0, y0, z0 = centres[t] - (n - 1) / 2 * steps[t].sum(0)
         for i in range(n):
             for j in range(n):
-                x1, y1, z1 = x0 + i * ax + j * bx, y0 + i * ay + j * by, z0 + i * az + j * bz
+                x1 = x0 + i * ax + j * bx
+                y1 = y0 + i * ay + j * by
+                z1 = z0 + i * az + j * bz
                 for k in range(n):
                     x, y, z = x1 + k * cx, y1 + k * cy, z1 + k * cz
-                    density = interpolate(expected, x, y, z) if 0 <= x < nx and 0 <= y < ny and 0 <= z < nz else 0.0
+                    on_mesh = 0 <= x < nx and 0 <= y < ny and 0 <= z < nz
+                    density = interpolate(expected, x, y, z) if on_mesh else 0.0
                     cubes[t, i, j, k] = cubes[t, i, j, k] / (density * volume) - 1 if density > FLOOR * typical else 0

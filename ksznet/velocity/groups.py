@@ -10,12 +10,13 @@ from ksznet.velocity.volume import Volume
 
 _RADIUS = 1.5  # Mpc/h across the line of sight: about a cluster's virial radius
 _DEPTH = {True: 20.0, False: 2.0}  # along it, in redshift space (a finger of God) and in real space
+_CELL = 12.0  # Mpc/h, of the grid that finds the companions
 
 
 def groups(volume: Volume) -> tuple[Array, Array]:
     """Each tracer's richness (itself included), and how far along the line of sight its group's centre lies."""
     tracers = volume.tracers
-    cells = cell_list(tracers, np.empty((len(tracers), 0)), volume.mesh.lengths, 12.0)
+    cells = cell_list(tracers, np.empty((len(tracers), 0)), volume.mesh.lengths, _CELL)
     return _cylinders(cells, tracers, volume.lines_of_sight(tracers), _DEPTH[volume.redshift_space])
 
 
@@ -23,7 +24,8 @@ class Neighbours:
     """The `count` points nearest to any position, across the periodic boundary."""
 
     def __init__(self, points: Array, lengths: Array, count: int) -> None:
-        self.lengths, self.count = lengths, count
+        self.lengths = lengths
+        self.count = count
         self.points = np.minimum(points % lengths, np.nextafter(lengths, 0))
         self.tree = KDTree(self.points, boxsize=lengths, balanced_tree=False)
 
@@ -38,19 +40,20 @@ class Neighbours:
 
 @numba.njit(cache=True, fastmath=True, parallel=True)
 def _cylinders(cells: CellList, centres: Array, directions: Array, depth: float) -> tuple[Array, Array]:
-    richness, shift = np.zeros(len(centres)), np.zeros(len(centres))
+    """The number of points in the cylinder around each centre, and their mean offset along its axis."""
+    richness = np.zeros(len(centres))
+    shift = np.zeros(len(centres))
     for i in numba.prange(len(centres)):
         ux, uy, uz = directions[i]
         runs = runs_near(cells, centres[i], np.abs(directions[i]) * depth + _RADIUS, True, depth + _RADIUS)
         for run in range(len(runs)):
             for p in range(int(runs[run, 0]), int(runs[run, 1])):
-                x, y, z = (
-                    cells.points[p, 0] - runs[run, 2],
-                    cells.points[p, 1] - runs[run, 3],
-                    cells.points[p, 2] - runs[run, 4],
-                )
+                x = cells.points[p, 0] - runs[run, 2]
+                y = cells.points[p, 1] - runs[run, 3]
+                z = cells.points[p, 2] - runs[run, 4]
                 along = x * ux + y * uy + z * uz
-                if abs(along) < depth and x * x + y * y + z * z - along * along < _RADIUS**2:
+                across_squared = x * x + y * y + z * z - along * along
+                if abs(along) < depth and across_squared < _RADIUS**2:
                     richness[i] += 1
                     shift[i] += along
     return richness, shift / richness

@@ -17,7 +17,15 @@ Kernel = Callable[[Array], Array]
 _LINEAR_K = 0.1  # h/Mpc; the bias is fitted below this
 # Mpc/h, in real and in redshift space. On smaller scales the tracers no longer follow the linear flow.
 _DAMPING = {False: 4.0, True: 8.5}
-_KAISER_PASSES = 2
+_KAISER_PASSES = 2  # each shrinks the error about sevenfold
+_FADE = 3 * FLOOR  # of the typical density. Below it, δ is scaled down, since few tracers measure it.
+_LEAST_BIAS = 0.5  # where shot noise swamps the fit
+_RADIAL_MU2 = 3 / 5  # ⟨μ²⟩ of the modes that make radial velocities
+
+# Tanimura et al. (2021). The cells are odd in number, so that the target sits in a cell and not on a corner.
+_T21_CUBE = CubeShape(51, 5.0)
+_T21_BIAS = 2.0
+_T21_SMOOTHING = 2.0  # Mpc/h
 
 
 def _overdensity(volume: Volume) -> Array:
@@ -25,7 +33,7 @@ def _overdensity(volume: Volume) -> Array:
     total = volume.mesh.n_nodes if volume.expected is None else volume.expected.sum(dtype=float)
     field = volume.mesh.deposit(volume.tracers, volume.weights * (total / volume.weights.sum()))
     if volume.expected is not None:
-        _contrast(field.ravel(), volume.expected.ravel(), 3 * FLOOR * volume.density)
+        _contrast(field.ravel(), volume.expected.ravel(), _FADE * volume.density)
     return field
 
 
@@ -43,6 +51,7 @@ class LinearField:
 
     @cached_property
     def growth_rate(self) -> float:
+        """f = dln D / dln a at the volume's redshift."""
         return float(self.volume.cosmology.growth_rate(self.volume.redshift))
 
     @cached_property
@@ -52,31 +61,23 @@ class LinearField:
 
     @cached_property
     def bias(self) -> float:
-        """The known bias, or the one that fits the tracers' power on linear scales, Kaiser's boost included."""
+        """The known bias, or the one that fits the tracers' power on linear scales.
+
+        Averaged over directions, Kaiser's boost makes that power (b² + 2bf/3 + f²/5) P = ((b + f/3)² + 4f²/45) P.
+        """
         if self.known_bias is not None:
             return self.known_bias
-        volume, mesh = self.volume, self.volume.mesh
-        k_max = max(_LINEAR_K, 4 * np.pi / mesh.lengths.min())
-        axes = [np.flatnonzero(np.abs(k.ravel()) < k_max) for k in mesh.wavevectors]
-        k = np.sqrt(
-            sum(np.square(k) for k in np.ix_(*(k.ravel()[i] for k, i in zip(mesh.wavevectors, axes, strict=True))))
-        )
-        used = (k < k_max) & (k > k_max / 5)
-        signal_share, noise_share = 1.0, 1.0
-        if volume.expected is not None:
-            relative = volume.expected[::2, ::2, ::2] / volume.density
-            weight = 1 / np.maximum(relative, 3 * FLOOR)
-            signal_share, noise_share = float(np.mean((relative * weight) ** 2)), float(np.mean(relative * weight**2))
-        power = np.abs(self.spectrum[np.ix_(*axes)][used]) ** 2 * mesh.cell**3 / mesh.n_nodes
-        power = (power / self._window(k[used]) ** 2 - noise_share / volume.shot_density) / signal_share
-        amplitude = power.sum() / self._matter_power(k[used]).sum()
-        f = self.growth_rate if volume.redshift_space else 0.0
-        return max(float(np.sqrt(max(amplitude - 4 * f**2 / 45, 0)) - f / 3), 0.5)
+        k, power = self._large_scale_power()
+        amplitude = power.sum() / self._matter_power(k).sum()
+        f = self.growth_rate if self.volume.redshift_space else 0.0
+        bias = np.sqrt(max(amplitude - 4 * f**2 / 45, 0)) - f / 3
+        return max(float(bias), _LEAST_BIAS)
 
     @cached_property
     def real_space(self) -> Array:
         """δ(k) with Kaiser's distortion taken out: the solution of δ + β ∂²_∥ ∇⁻² δ = δ_observed."""
-        volume, mesh = self.volume, self.volume.mesh
+        volume = self.volume
+        mesh = volume.mesh
         if not volume.redshift_space:
             return self.spectrum
         beta = np.float32(self.growth_rate / self.bias)
@@ -92,25 +93,63 @@ class LinearField:
         return solution
 
     def wiener(self, k: Array) -> Array:
-        """The filter that best recovers the linear field from these tracers, given their shot noise."""
-        boost = self.growth_rate * 0.6 if self.volume.redshift_space else 0.0  # ⟨μ²⟩ = 3/5 for radial velocities
+        """The filter that best recovers the linear field from these tracers, given their shot noise.
+
+        W = S / (S + 1/n̄) × exp(−k²R²/2), with the signal S = (b + f ⟨μ²⟩)² P(k).
+
+        Args:
+            k: Wavenumbers [h/Mpc].
+
+        Returns:
+            W, between 0 and 1.
+        """
+        boost = self.growth_rate * _RADIAL_MU2 if self.volume.redshift_space else 0.0
         signal = (self.bias + boost) ** 2 * self._matter_power(k)
-        return signal / (signal + 1 / self.volume.shot_density) * gaussian(_DAMPING[self.volume.redshift_space])(k)
+        noise = 1 / self.volume.shot_density
+        damping = gaussian(_DAMPING[self.volume.redshift_space])
+        return signal / (signal + noise) * damping(k)
 
     def potential(self, kernel: Kernel, axis: int | None = None) -> Array:
         """The field whose gradient is the displacement [Mpc/h] smoothed by `kernel`, or that gradient along `axis`."""
+
+        def gain(k: Array) -> Array:
+            # The window enters twice: once for the deposit, and once for the sampling that follows.
+            return kernel(k) / self.bias / (k * self._window(k)) ** 2
+
         mesh = self.volume.mesh
-        return mesh.backward(
-            mesh.filter(self.real_space, lambda k: kernel(k) / self.bias / (k * self._window(k)) ** 2, axis)
-        )
+        return mesh.backward(mesh.filter(self.real_space, gain, axis))
 
     def velocities(self, positions: Array, kernel: Kernel) -> Array:
         """Line-of-sight velocities [km/s] at `positions`."""
-        mesh, directions = self.volume.mesh, self.volume.lines_of_sight(positions)
+        mesh = self.volume.mesh
+        directions = self.volume.lines_of_sight(positions)
         velocities = np.zeros(len(positions))
         for axis in np.flatnonzero(directions.any(0)):
             velocities += directions[:, axis] * mesh.sample(self.potential(kernel, int(axis)), positions)
         return self.velocity_unit * velocities
+
+    def _large_scale_power(self) -> tuple[Array, Array]:
+        """The wavenumbers of the linear modes, and the tracers' power [(Mpc/h)³] in each, less their shot noise."""
+        volume = self.volume
+        mesh = volume.mesh
+        k_max = max(_LINEAR_K, 4 * np.pi / mesh.lengths.min())
+        axes = [k.ravel() for k in mesh.wavevectors]
+        indices = [np.flatnonzero(np.abs(axis) < k_max) for axis in axes]
+        kx, ky, kz = np.ix_(*(axis[index] for axis, index in zip(axes, indices, strict=True)))
+        k = np.sqrt(kx**2 + ky**2 + kz**2)
+        used = (k < k_max) & (k > k_max / 5)  # a survey's edges distort the longest modes
+
+        # A survey fills only part of the mesh, and δ fades where n̄ is low.
+        signal_share = noise_share = 1.0
+        if volume.expected is not None:
+            relative = volume.expected[::2, ::2, ::2] / volume.density
+            weight = 1 / np.maximum(relative, _FADE)
+            signal_share = float(np.mean((relative * weight) ** 2))
+            noise_share = float(np.mean(relative * weight**2))
+
+        raw = np.abs(self.spectrum[np.ix_(*indices)][used]) ** 2 * mesh.cell**3 / mesh.n_nodes
+        signal = raw / self._window(k[used]) ** 2 - noise_share / volume.shot_density
+        return k[used], signal / signal_share
 
     def _matter_power(self, k: Array) -> Array:
         return matter_power(k, self.volume.redshift, self.volume.cosmology)
@@ -126,9 +165,15 @@ def gaussian(radius: float) -> Kernel:
 
 
 def linear_velocities(volume: Volume, smoothing: float | None = None, bias: float | None = None) -> Array:
-    """The targets' velocities [km/s] from the whole volume.
+    """Linear theory on the whole volume, v(k) = i aHf k W(k) δ(k) / (b k²), with Kaiser's distortion taken out of δ.
 
-    Without `smoothing` [Mpc/h] a Wiener filter suits itself to the tracers; without `bias` it is fitted to them.
+    Args:
+        volume: The tracers and the targets.
+        smoothing: The radius [Mpc/h] of a Gaussian W. By default, W is a Wiener filter suited to the tracers.
+        bias: The tracers' linear bias b. By default it is fitted to their power.
+
+    Returns:
+        The targets' line-of-sight velocities [km/s], positive when receding.
     """
     field = LinearField(volume, bias)
     return field.velocities(volume.targets, field.wiener if smoothing is None else gaussian(smoothing))
@@ -136,20 +181,22 @@ def linear_velocities(volume: Volume, smoothing: float | None = None, bias: floa
 
 def cube_linear_velocities(volume: Volume) -> Array:
     """The baseline of Tanimura et al. (2021): b = 2 and 2 Mpc/h smoothing, within each target's 250 Mpc/h cube."""
-    shape, bias, smoothing = CubeShape(51, 5.0), 2.0, 2.0  # odd, so that the target sits in a cell, not on a corner
-    k = np.ix_(*[2 * np.pi * np.fft.fftfreq(shape.cells, shape.cell_size)] * 3)
-    modulus = np.sqrt(sum(np.square(component) for component in k) + 1e-20)
-    to_centre = np.exp(1j * sum(k) * (shape.side - shape.cell_size) / 2)
+    shape = _T21_CUBE
+    axis = 2 * np.pi * np.fft.fftfreq(shape.cells, shape.cell_size)
+    kx, ky, kz = np.ix_(axis, axis, axis)
+    k = np.sqrt(kx**2 + ky**2 + kz**2 + 1e-20)
+    to_centre = np.exp(1j * (kx + ky + kz) * (shape.side - shape.cell_size) / 2)
     # The velocity at the centre is linear in the cube, so one kernel stands for every cube's transform.
-    kernel = np.fft.fftn(1j * k[2] / modulus**2 * gaussian(smoothing)(modulus) * to_centre).real / shape.cells**3
-    kernel = (kernel.ravel() * LinearField(volume).velocity_unit / bias).astype(np.float32)
-    return np.concatenate(
-        [np.einsum("ij,j", cubes.reshape(len(cubes), -1), kernel) for cubes in cut_cubes(volume, shape)]
-    )
+    response = 1j * kz / k**2 * gaussian(_T21_SMOOTHING)(k) * to_centre
+    kernel = np.fft.fftn(response).real / shape.cells**3
+    kernel = (kernel.ravel() * LinearField(volume).velocity_unit / _T21_BIAS).astype(np.float32)
+    batches = [np.einsum("ij,j", cubes.reshape(len(cubes), -1), kernel) for cubes in cut_cubes(volume, shape)]
+    return np.concatenate(batches)
 
 
 @numba.njit(cache=True, fastmath=True, parallel=True)
 def _contrast(field: Array, expected: Array, least: float) -> None:
+    """Turn counts into (n − n̄) / max(n̄, least), in place."""
     for node in numba.prange(len(field)):
         field[node] = (field[node] - expected[node]) / max(expected[node], np.float32(least))
 
@@ -168,7 +215,7 @@ def _undo_kaiser(spectrum: Array, kx2: Array, ky2: Array, kz2: Array, beta: np.f
 
 @numba.njit(cache=True, fastmath=True, parallel=True)
 def _radial_curvature(f: Array, observer: Array) -> Array:
-    """∂²f/∂r² in units of cells, by second differences. The mesh's faces, which are padding, stay 0."""
+    """∂²f/∂r² = Σ xᵢ xⱼ ∂ᵢ∂ⱼ f / r² in units of cells, by second differences. The mesh's faces stay 0."""
     result = np.zeros_like(f)
     for row in numba.prange(1, f.shape[0] - 1):
         i = np.int64(row)

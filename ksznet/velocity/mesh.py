@@ -10,6 +10,8 @@ import scipy.fft
 
 from ksznet.physics.constants import Array
 
+_TABLE = 8192  # wavenumbers at which a filter is worked out, to be interpolated between them
+
 
 @dataclass(frozen=True)
 class Mesh:
@@ -20,14 +22,17 @@ class Mesh:
 
     @classmethod
     def cubic(cls, size: float, nodes: int) -> "Mesh":
+        """A cube of `size` Mpc/h with `nodes` along each side."""
         return cls((nodes, nodes, nodes), size / nodes)
 
     @property
     def lengths(self) -> Array:
+        """The three sides [Mpc/h]."""
         return np.array(self.shape) * self.cell
 
     @property
     def n_nodes(self) -> int:
+        """The number of nodes."""
         return int(np.prod(self.shape))
 
     @cached_property
@@ -48,6 +53,7 @@ class Mesh:
         return _sample(field, positions, 1 / self.cell)
 
     def forward(self, field: Array) -> Array:
+        """The spectrum Σ f(x) exp(−i k·x) of a real field, for k_z ≥ 0."""
         return scipy.fft.rfftn(field, workers=numba.get_num_threads())
 
     def backward(self, spectrum: Array) -> Array:
@@ -58,10 +64,10 @@ class Mesh:
 
     def filter(self, spectrum: Array, kernel: Callable[[Array], Array], axis: int | None = None) -> Array:
         """`spectrum` times `kernel`(|k|), without its mean, and differentiated along `axis` if one is given."""
-        step = np.pi / self.cell * np.sqrt(3) / 8190
-        table = kernel(np.arange(1, 8193) * step)
+        highest = np.pi / self.cell * np.sqrt(3)
+        step = highest / (_TABLE - 2)  # two spare entries keep the interpolation inside the table
+        table = np.append(0, kernel(np.arange(1, _TABLE + 1) * step)).astype(np.float32)
         kx, ky, kz = (k.ravel() for k in self.wavevectors)
-        table = np.append(0, table).astype(np.float32)
         return _filter(spectrum, kx, ky, kz, table, np.float32(1 / step), -1 if axis is None else axis)
 
 
@@ -72,7 +78,8 @@ def _corner(x: float, n: int) -> tuple[np.uint64, np.uint64, np.float32]:
     low = int(floor)
     if not 0 <= low < n:
         low %= n
-    return np.uint64(low), np.uint64(low + 1 if low + 1 < n else 0), np.float32(x - floor)
+    high = low + 1 if low + 1 < n else 0
+    return np.uint64(low), np.uint64(high), np.float32(x - floor)
 
 
 @numba.njit(inline="always", fastmath=True)
@@ -85,7 +92,8 @@ def interpolate(field: Array, x: float, y: float, z: float) -> float:
     b = field[i, j1, k] + w * (field[i, j1, k1] - field[i, j1, k])
     c = field[i1, j, k] + w * (field[i1, j, k1] - field[i1, j, k])
     d = field[i1, j1, k] + w * (field[i1, j1, k1] - field[i1, j1, k])
-    low, high = a + v * (b - a), c + v * (d - c)
+    low = a + v * (b - a)
+    high = c + v * (d - c)
     return low + u * (high - low)
 
 

@@ -7,18 +7,22 @@ from typing import Self
 import numpy as np
 from scipy.fft import next_fast_len
 
-from ksznet.catalog import Box, Catalog, Points, local_frames
+from ksznet.catalog import Box, Catalog, Cuts, Points, local_frames
 from ksznet.errors import InputError
+from ksznet.io.catalogs import CatalogLike, as_catalog
 from ksznet.limits import require_memory
 from ksznet.physics.constants import Array
 from ksznet.physics.cosmology import Cosmology
 from ksznet.velocity.mesh import Mesh
+from ksznet.velocity.repeats import redundant_samples
 from ksznet.velocity.selection import Selection
 
 FLOOR = 0.25  # where n̄ is below this share of the typical density, δ = 0
-_BOX_CELL = 4.0  # Mpc/h
+_BOX_CELL = 4.0  # Mpc/h at the least; sparse tracers get a quarter of their mean separation
 SURVEY_CELL = 7.0  # interpolating on this mesh smooths n̄ as much as averaging over a 10 Mpc/h cell does
 _SURVEY_PADDING = 130.0  # Mpc/h on each side, which keeps the mesh's periodic images apart
+_BOX_BYTES = 24  # of memory for each node of the mesh
+_SURVEY_BYTES = 32
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,7 @@ class Volume:
 
     @property
     def targets(self) -> Array:
+        """The positions whose velocities are wanted."""
         return self.clusters[self.rows]
 
     @property
@@ -93,7 +98,16 @@ class Volume:
 
 
 def box_volume(box: Box, redshift_space: bool, axis: int = 2) -> Volume:
-    """The box seen along `axis`. In redshift space, tracers and clusters alike move by v / aH."""
+    """A periodic box as a distant observer sees it.
+
+    Args:
+        box: The tracers, and the clusters whose velocities are wanted.
+        redshift_space: Whether tracers and clusters alike move along the line of sight, by v / aH.
+        axis: The box's axis that serves as the line of sight. It becomes the volume's third.
+
+    Returns:
+        The volume, with all the clusters as its targets.
+    """
     order = np.roll([0, 1, 2], 2 - axis)
 
     def observe(points: Points) -> Array:
@@ -107,38 +121,116 @@ def box_volume(box: Box, redshift_space: bool, axis: int = 2) -> Volume:
     density = len(box.tracers) / box.size**3
     cell = max(_BOX_CELL, density ** (-1 / 3) / 4)
     mesh = Mesh.cubic(box.size, next_fast_len(int(np.ceil(box.size / cell)), real=True))
-    require_memory(24 * mesh.n_nodes, f"a box of {box.size:g} Mpc/h", "check that data.box is in Mpc/h")
+    require_memory(_BOX_BYTES * mesh.n_nodes, f"a box of {box.size:g} Mpc/h", "check that data.box is in Mpc/h")
     velocities = box.clusters.velocities[:, axis]
     return Volume(
-        mesh, observe(box.tracers), np.ones(len(box.tracers)), density, observe(box.clusters),
-        np.arange(len(box.clusters)), box.redshift, box.cosmology, redshift_space, box.clusters.mass,
-        None if np.isnan(velocities).any() else velocities,
-    )  # fmt: skip
+        mesh=mesh,
+        tracers=observe(box.tracers),
+        weights=np.ones(len(box.tracers)),
+        density=density,
+        clusters=observe(box.clusters),
+        rows=np.arange(len(box.clusters)),
+        redshift=box.redshift,
+        cosmology=box.cosmology,
+        redshift_space=redshift_space,
+        mass=box.clusters.mass,
+        velocities=None if np.isnan(velocities).any() else velocities,
+    )
 
 
-def survey_volume(galaxies: Sequence[Catalog], selections: Sequence[Selection], clusters: Catalog) -> Volume:
-    """A survey's galaxies around `clusters`, on a mesh turned to hold the footprint snugly."""
-    footprint = np.concatenate([selection.footprint for selection in selections])
-    _, axes = np.linalg.eigh(np.cov(footprint.T))
-    corners = np.concatenate([s.footprint @ axes * distance for s in selections for distance in s.limits])
-    observer = _SURVEY_PADDING - corners.min(0)
+def survey_volume(
+    galaxies: Sequence[CatalogLike],
+    selections: Sequence[Selection],
+    clusters: CatalogLike,
+    cuts: Cuts | None = None,
+    names: Sequence[str] | None = None,
+) -> Volume:
+    """A survey's galaxies around its clusters, on a mesh turned to hold the footprint snugly.
+
+    Galaxies that their selection does not describe are left out, and so is a sample that repeats another.
+
+    Args:
+        galaxies: The samples, each a `Catalog`, an astropy table or a data frame.
+        selections: Each sample's selection function.
+        clusters: The objects whose velocities are wanted, in any of those forms.
+        cuts: The ledger that counts the galaxies which are left out.
+        names: The samples' names in that ledger and in messages.
+
+    Returns:
+        The volume, with every cluster as a target. Only those that are `observed` get a meaningful velocity.
+    """
+    clusters = as_catalog(clusters)
+    samples = [as_catalog(sample, clusters.cosmology, tracers=True) for sample in galaxies]
+    if len(samples) != len(selections):
+        raise InputError(f"{len(samples)} samples of galaxies need as many selections, not {len(selections)}")
+    names = names or [f"sample {number + 1}" for number in range(len(samples))]
+    cuts = cuts or Cuts()
+
+    redundant = redundant_samples(samples, names, cuts)
+    used = [number for number in range(len(samples)) if number not in redundant]
+    selections = [selections[number] for number in used]
+    parts = [_tracers(samples[i], selection, cuts, names[i]) for i, selection in zip(used, selections, strict=True)]
+    positions, weights = zip(*parts, strict=True)
+
+    mesh, axes, observer = _mesh_around(selections)
+    expected = _expected_on(mesh, axes, observer, selections)
+    tracers = np.concatenate(positions) @ axes + observer
+    targets = clusters.positions @ axes + observer
+    # The mesh is periodic, so a target beyond it would wrap into the survey. It waits in the empty corner instead.
+    targets[np.any((targets < 0) | (targets >= mesh.lengths), axis=1)] = 0
+    in_survey = mesh.sample(expected, targets) > 0
+
+    areas = [4 * np.pi * np.mean(selection.completeness > 0) for selection in selections]
+    return Volume(
+        mesh=mesh,
+        tracers=tracers,
+        weights=np.concatenate(weights),
+        density=float(np.median(mesh.sample(expected, tracers))),
+        clusters=targets,
+        rows=np.arange(len(clusters)),
+        redshift=float(np.median(clusters.z[in_survey] if in_survey.any() else clusters.z)),
+        cosmology=clusters.cosmology,
+        redshift_space=True,
+        mass=clusters.m500,
+        velocities=clusters.v_true,
+        observer=observer,
+        expected=expected,
+        sample_area=float(1 / np.average(np.reciprocal(areas), weights=[len(part) for part in weights])),
+    )
+
+
+def _tracers(galaxies: Catalog, selection: Selection, cuts: Cuts, name: str) -> tuple[Array, Array]:
+    """The positions and the weights of the galaxies that a selection describes."""
+    positions = galaxies.positions
+    keep = np.ones(len(galaxies), bool)
+    for reason, passes in selection.describes(galaxies, positions).items():
+        keep[keep] = cuts.record(name, reason, passes[keep])
+    return positions[keep], galaxies.weights[keep]
+
+
+def _mesh_around(selections: Sequence[Selection]) -> tuple[Mesh, Array, Array]:
+    """A mesh along the footprint's principal axes, those axes as columns, and the observer's place on the mesh."""
+    footprint = [selection.footprint for selection in selections]
+    _, axes = np.linalg.eigh(np.cov(np.concatenate(footprint).T))
+    ends = [
+        directions @ axes * distance
+        for directions, selection in zip(footprint, selections, strict=True)
+        for distance in selection.limits
+    ]
+    corners = np.concatenate(ends)
     nodes = (np.ptp(corners, axis=0) + 2 * _SURVEY_PADDING) / SURVEY_CELL
     nx, ny, nz = (next_fast_len(int(n), real=True) for n in nodes)
     mesh = Mesh((nx, ny, nz), SURVEY_CELL)
-    require_memory(32 * mesh.n_nodes, f"a survey mesh of {nx}×{ny}×{nz}", "narrow galaxies.z_range")
+    require_memory(_SURVEY_BYTES * mesh.n_nodes, f"a survey mesh of {nx}×{ny}×{nz}", "narrow galaxies.z_range")
+    return mesh, axes, _SURVEY_PADDING - corners.min(axis=0)
 
+
+def _expected_on(mesh: Mesh, axes: Array, observer: Array, selections: Sequence[Selection]) -> Array:
+    """The sum of the selections' n̄ at each node, worked out a plane at a time to save memory."""
+    nx, ny, nz = mesh.shape
     expected = np.empty(mesh.shape, np.float32)
-    plane = (np.indices((1, ny, nz)).reshape(3, -1).T * mesh.cell - observer) @ axes.T
+    first_plane = (np.indices((1, ny, nz)).reshape(3, -1).T * mesh.cell - observer) @ axes.T
     for i in range(nx):
-        positions = plane + i * mesh.cell * axes[:, 0]
+        positions = first_plane + i * mesh.cell * axes[:, 0]
         expected[i].flat = sum(selection.expected(positions, mesh.cell) for selection in selections)
-
-    areas = [4 * np.pi * np.mean(selection.completeness > 0) for selection in selections]
-    area = float(1 / np.average(np.reciprocal(areas), weights=[len(sample) for sample in galaxies]))
-    tracers = np.concatenate([sample.positions for sample in galaxies]) @ axes + observer
-    return Volume(
-        mesh, tracers, np.concatenate([sample.weights for sample in galaxies]),
-        float(np.median(mesh.sample(expected, tracers))), clusters.positions @ axes + observer,
-        np.arange(len(clusters)), float(np.median(clusters.z)), clusters.cosmology, True, clusters.m500,
-        clusters.v_true, observer, expected, area,
-    )  # fmt: skip
+    return expected

@@ -1,0 +1,177 @@
+"""A sample along the line of sight: its range, its smooth n(z), and whether randoms share that n(z)."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d, label
+
+from ksznet.physics.constants import Array
+from ksznet.physics.cosmology import Cosmology
+from ksznet.velocity.clustering import SIGNIFICANT, Clustering, relative_count, surprise
+
+SHELL = 2.0  # Mpc/h
+_SMOOTHING = 20.0  # Mpc/h
+
+_STRAY_DENSITY = 0.005  # of the typical density. Sparser tracers have no say in the velocities.
+_STRAY_SHARE = 0.02  # of the sample. A smaller clump apart from the rest is taken for failed redshifts.
+_FEWEST_IN_WINDOW = 100  # galaxies in the stretch over which that density is judged
+
+_STEP_SHELLS = 5  # on each side of a possible step in n(z)
+_STEP_FLOOR = 0.03  # real surveys' n(z) has wiggles of about this size
+_MOST_STEPS = 8  # more than that come from rounded redshifts, and smoothing is right for those
+_KAISER = 2.0  # (1 + β)², the boost of modes along the line of sight
+
+_LONG_MODES = 3  # the longest radial waves, which drive flows
+_SHORT_MODES = 7  # the next ones, which show how much structure the randoms share with the galaxies
+_SHORT_MODE_MARGIN = 3.0  # seven modes measure a variance only roughly
+_LEAST_SCATTER = 0.02  # of clustering's variance
+_FLOW_LIMIT = 6.0  # Σ aⱼ²/j² exceeds this by chance at most once in fifty, and a false alarm costs little
+
+
+@dataclass(frozen=True)
+class Shells:
+    """Weighted `counts` in thin shells with the given `edges` [Mpc/h]. `shot` is ⟨w²⟩ / ⟨w⟩."""
+
+    counts: Array
+    edges: Array
+    shot: float
+
+    @classmethod
+    def of(cls, distance: Array, weights: Array | None = None, like: "Shells | None" = None) -> "Shells":
+        """Count objects, in shells that span them or in those of `like`."""
+        if like is None:
+            counts, edges = np.histogram(distance, max(1, int(np.ptp(distance) / SHELL)), weights=weights)
+        else:
+            counts, edges = np.histogram(distance, len(like.counts), (like.edges[0], like.edges[-1]), weights=weights)
+        shot = 1.0 if weights is None else float(np.square(weights).sum() / weights.sum())
+        return cls(counts.astype(float), edges, shot)
+
+    @property
+    def radii(self) -> Array:
+        """The shells' centres [Mpc/h]."""
+        return (self.edges[1:] + self.edges[:-1]) / 2
+
+    @cached_property
+    def volumes(self) -> Array:
+        """The shells' volumes [(Mpc/h)³] in one steradian."""
+        return np.diff(self.edges**3) / 3
+
+    def rebinned(self, edges: Array) -> "Shells":
+        """The same counts, shared out among other shells."""
+        below = np.interp(edges, self.edges, np.append(0, np.cumsum(self.counts)))
+        return Shells(np.diff(below), edges, self.shot)
+
+    def smooth(self, steps: tuple[int, ...] = ()) -> Array:
+        """The counts, smoothed between `steps`. Each stretch is mirrored at its ends, so that cuts in z stay sharp."""
+        stretches = np.split(self.counts, steps)
+        return np.concatenate([gaussian_filter1d(stretch, _SMOOTHING / SHELL) for stretch in stretches])
+
+    def clustering(self, area: float, cosmology: Cosmology) -> Clustering:
+        """The scatter of galaxies with these counts, spread over `area` steradians."""
+        counts = self.smooth()
+        return Clustering(self.radii, counts, counts / (area * self.volumes), self.shot, cosmology)
+
+
+def main_range(distance: Array, weights: Array) -> tuple[float, float]:
+    """The nearest and the farthest distance [Mpc/h] of a sample, without its strays."""
+    shells = Shells.of(distance, weights)
+    size = len(shells.counts)
+    quartiles = np.searchsorted(np.cumsum(shells.counts), np.array([0.25, 0.75]) * shells.counts.sum())
+    per_shell = len(distance) / 2 / max(np.ptp(quartiles), 1)
+    window = int(max(_SMOOTHING / SHELL, _FEWEST_IN_WINDOW / per_shell))
+
+    # The density in the windows that end and that start at each shell. Beyond a sharp cut, one of them is empty.
+    density = _running_sum(shells.counts, window) / _running_sum(shells.volumes, window)
+    lower = np.minimum(density[:size], density[-size:])
+    typical = weighted_median(lower, shells.counts)
+
+    # Close to the observer, windows are so small that they may be empty by chance.
+    too_small_to_tell = shells.volumes * window * typical < _FEWEST_IN_WINDOW * weights.mean() / 2
+    stretch, _ = label((lower >= _STRAY_DENSITY * typical) | too_small_to_tell)
+    share = np.bincount(stretch, shells.counts) / shells.counts.sum()
+    main = np.flatnonzero((stretch > 0) & (share[stretch] > _STRAY_SHARE))
+    # One more shell at each end, since a cut may leave only a sliver of the last.
+    near = shells.edges[max(main[0] - 1, 0)]
+    far = shells.edges[min(main[-1] + 2, size)]
+    return float(near), float(far)
+
+
+def find_steps(shells: Shells, clustering: Clustering, numbers: Shells | None = None) -> tuple[int, ...]:
+    """The shells at which n(z) jumps by more than clustering allows, as it does at the ends of a gap.
+
+    The unweighted `numbers` in the same shells show a jump in the mean weight too, which clustering cannot hide.
+    """
+    clump = clustering.clump(_STEP_SHELLS * SHELL, _KAISER)
+    steps: tuple[int, ...] = ()
+    while len(steps) <= _MOST_STEPS:
+        smooth = shells.smooth(steps)
+        step = _worst_step(shells.counts, smooth, clump, steps)
+        if step is None and numbers is not None:
+            mean_weight = smooth / np.maximum(numbers.smooth(steps), 1e-9)
+            step = _worst_step(shells.counts, numbers.counts * mean_weight, np.full(len(clump), shells.shot), steps)
+        if step is None:
+            return steps
+        steps = tuple(sorted((*steps, step)))
+    return ()
+
+
+def same_n_of_z(galaxies: Shells, randoms: Shells, clustering: Clustering) -> bool:
+    """Whether galaxies and randoms, counted in the same shells, differ by no more than clustering explains.
+
+    Their contrast is expanded in radial waves j = 1, 2, …, whose amplitudes aⱼ have unit variance under clustering.
+    A wave drives a flow in proportion to its length, so the test is on Σ aⱼ²/j². Randoms that took their redshifts
+    from the galaxies share the galaxies' structure. Their short waves give that away, and they must match more closely.
+    """
+    expected = randoms.counts * galaxies.counts.sum() / randoms.counts.sum()
+    if _worst_step(galaxies.counts, expected, clustering.clump(_STEP_SHELLS * SHELL, _KAISER)) is not None:
+        return False
+
+    mean = Shells((galaxies.counts + expected) / 2, galaxies.edges, galaxies.shot).smooth()
+    contrast = np.divide(galaxies.counts - expected, mean, out=np.zeros_like(mean), where=mean > 0)
+    order = np.arange(1, _LONG_MODES + _SHORT_MODES + 1)[:, None]
+    widths = np.ptp(galaxies.edges) / (2 * order)
+    precision = mean / clustering.clump(widths)
+    total = precision.sum(axis=1)
+    phase = (np.cumsum(precision, axis=1) - precision / 2) / total[:, None]
+    waves = np.sqrt(2) * np.cos(np.pi * order * phase)
+    power = (precision * waves * contrast).sum(axis=1) ** 2 / total
+
+    scatter = np.clip(_SHORT_MODE_MARGIN * power[_LONG_MODES:].mean(), _LEAST_SCATTER, 1)
+    flow = np.sum(power[:_LONG_MODES] / order[:_LONG_MODES, 0] ** 2)
+    return bool(flow < _FLOW_LIMIT * scatter)
+
+
+def weighted_median(values: Array, weights: Array) -> float:
+    """The value with half of the weight below it."""
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+
+
+def _worst_step(observed: Array, expected: Array, clump: Array, known: tuple[int, ...] = ()) -> int | None:
+    """The shell at which observed over expected jumps most, if any jump is significant."""
+    if len(observed) < 2:
+        return None
+    clump = clump[1:]
+    seen = _either_side(observed)
+    due = _either_side(expected)
+    before, behind = relative_count(seen, due, clump)
+    jump = np.minimum(before / behind, behind / before)
+    variance = np.sum(clump / (np.maximum(seen, due) + clump / 2), axis=0) + _STEP_FLOOR**2
+    significant = surprise(jump, variance) < -SIGNIFICANT
+    significant[np.array(known, int) - 1] = False
+    if not significant.any():
+        return None
+    # Every edge near a step is significant. The counts themselves differ most at the step.
+    before, behind = seen / _either_side(np.ones(len(observed)))
+    return 1 + int(np.argmax(np.where(significant, np.abs(before - behind), -1)))
+
+
+def _either_side(counts: Array) -> Array:
+    """The sums over a few shells before and behind each inner edge: (2, edges)."""
+    sums = _running_sum(counts, _STEP_SHELLS)
+    return np.stack([sums[: len(counts) - 1], sums[_STEP_SHELLS:]])
+
+
+def _running_sum(values: Array, window: int) -> Array:
+    """Element i sums the `window` values that end at i. The result runs on until the window has left `values`."""
+    return np.convolve(values, np.ones(window))
