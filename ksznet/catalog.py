@@ -107,6 +107,7 @@ class Catalog:
         v_true: The true velocity [km/s], in a simulation.
         weight: The object's weight.
         temperature: The CMB's temperature at the object [µK].
+        z_err: The error σ_z of a photometric redshift; 0 for a spectroscopic one.
         provenance: Where `v_los` came from.
         extra: Any other columns, by name. Each may hold a number, text or a vector in a row.
         extra_units: The units of those that have one.
@@ -125,6 +126,7 @@ class Catalog:
     provenance: Provenance = field(default_factory=Provenance)
     extra: dict[str, Array] = field(default_factory=dict)
     extra_units: dict[str, str] = field(default_factory=dict)
+    z_err: Array | None = field(default=None, metadata={"unit": None})
 
     def __post_init__(self) -> None:
         for name, values in self._known_columns().items():

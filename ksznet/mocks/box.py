@@ -39,9 +39,15 @@ class BoxRecipe:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """A box's `halos`, heaviest first and with masses M200m, and the `particles` of its matter."""
+    """A box's `halos`, heaviest first and with masses M200m, and the `particles` of its matter.
 
+    `linear` is the spectrum of the initial density, grown to today.
+    """
+
+    recipe: BoxRecipe
+    cosmology: Cosmology
     mesh: Mesh
+    linear: Array
     particles: Particles
     halos: Points
 
@@ -79,7 +85,7 @@ def simulate_box(recipe: BoxRecipe, cosmology: Cosmology, rng: np.random.Generat
     halos = find_halos(
         mesh, linear, particles, min_mass=recipe.min_halo_mass, redshift=recipe.redshift, cosmology=cosmology
     )
-    return Snapshot(mesh, particles, halos)
+    return Snapshot(recipe, cosmology, mesh, linear, particles, halos)
 
 
 def simulate_halos(recipe: BoxRecipe, cosmology: Cosmology, rng: np.random.Generator) -> Points:

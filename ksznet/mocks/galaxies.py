@@ -70,15 +70,23 @@ def populate(
     centrals = np.flatnonzero(rng.random(len(mass)) < mean_centrals)
     hosts = np.repeat(np.arange(len(mass)), rng.poisson(mean_satellites))
 
-    r200 = enclosing_radius(mass[hosts], cosmology, overdensity=200)
-    satellite_positions = (halos.positions[hosts] + _nfw_offsets(r200, rng)) % size
-    # An isothermal sphere has σ² = GM / 2R, where R = r200 / (1 + z) is the physical radius.
-    dispersion = np.sqrt(_G * mass[hosts] * (1 + redshift) / (2 * r200))
-    orbits = dispersion[:, None] * rng.standard_normal((len(hosts), 3))
+    offsets, orbits = satellite_orbits(mass[hosts], redshift, cosmology, rng)
+    satellite_positions = (halos.positions[hosts] + offsets) % size
     return Points(
         positions=np.concatenate([halos.positions[centrals], satellite_positions]),
         velocities=np.concatenate([halos.velocities[centrals], halos.velocities[hosts] + orbits]),
     )
+
+
+def satellite_orbits(
+    mass: Array, z: Array | float, cosmology: Cosmology, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """The offset [Mpc/h] and the velocity [km/s] of one satellite from each halo of M200m = `mass` [Msun/h]."""
+    r200 = enclosing_radius(mass, cosmology, overdensity=200)
+    offsets = _nfw_offsets(r200, rng)
+    # An isothermal sphere has σ² = GM / 2R, where R = r200 / (1 + z) is the physical radius.
+    dispersion = np.sqrt(_G * mass * (1 + z) / (2 * r200))
+    return offsets, dispersion[:, None] * rng.standard_normal((len(mass), 3))
 
 
 def _nfw_offsets(r200: Array, rng: np.random.Generator) -> Array:

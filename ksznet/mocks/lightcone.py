@@ -55,7 +55,7 @@ def light_cone(box: Box, points: Points, footprint: Array, limits: tuple[float, 
     cosmology = box.cosmology
     near, far = limits
     parts = []
-    for corner in _tiles_in_view(box.size, footprint, limits, observer):
+    for corner in tiles_in_view(box.size, footprint, limits, observer):
         positions = points.positions + corner
         distance = np.sqrt(np.einsum("ij,ij->i", positions, positions))
         rows = np.flatnonzero((distance > max(near - _MARGIN, 0)) & (distance < far + _MARGIN))
@@ -95,8 +95,7 @@ def observe_survey(
         The galaxies of each selection, without velocities, and the clusters in their joint footprint, with them.
     """
     observer = rng.uniform(0, box.size, 3)
-    nside = max(hp.get_nside(selection.completeness) for selection in selections)
-    footprint = np.max([hp.ud_grade(selection.completeness, nside) for selection in selections], axis=0)
+    footprint = joint_footprint(selections)
     near = min(selection.limits[0] for selection in selections)
     far = max(selection.limits[1] for selection in selections)
 
@@ -112,6 +111,12 @@ def observe_survey(
     clusters = light_cone(box, box.clusters, footprint, (near, far), observer)
     found = rng.random(len(clusters)) < lookup(footprint, clusters.directions)
     return [galaxies.select(sample == i) for i in range(len(selections))], clusters.select(found)
+
+
+def joint_footprint(selections: Sequence[Selection]) -> Array:
+    """The highest completeness of any of the selections, as a RING map."""
+    nside = max(hp.get_nside(selection.completeness) for selection in selections)
+    return np.max([hp.ud_grade(selection.completeness, nside) for selection in selections], axis=0)
 
 
 def random_catalog(selection: Selection, count: int, cosmology: Cosmology, rng: np.random.Generator) -> Catalog:
@@ -134,7 +139,7 @@ def random_catalog(selection: Selection, count: int, cosmology: Cosmology, rng: 
     return Catalog(ra, dec, z, cosmology)
 
 
-def _tiles_in_view(size: float, footprint: Array, limits: tuple[float, float], observer: Array) -> list[Array]:
+def tiles_in_view(size: float, footprint: Array, limits: tuple[float, float], observer: Array) -> list[Array]:
     """The corner, as seen from the observer, of each copy of the box that may reach into the cone."""
     near, far = limits
     seen = np.flatnonzero(footprint)

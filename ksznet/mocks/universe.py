@@ -12,7 +12,7 @@ import numpy as np
 from ksznet.catalog import Box, Catalog, Points
 from ksznet.io.cache import Cache
 from ksznet.io.shards import Shard, write_shard
-from ksznet.mocks.box import BoxRecipe, observe_box, simulate_halos
+from ksznet.mocks.box import BoxRecipe, Snapshot, observe_box, simulate_box
 from ksznet.mocks.galaxies import Occupation
 from ksznet.mocks.lightcone import cap, observe_survey
 from ksznet.mocks.seeds import stream
@@ -61,13 +61,15 @@ class Mock:
         """The halos of the box `name`, heaviest first, with masses M200m."""
 
         def make(path: Path) -> None:
-            recipe = self.recipe
-            log.info("Simulating a box of %g Mpc/h at z = %g (%s)", recipe.size, recipe.redshift, name.split()[0])
-            halos = simulate_halos(recipe, self.cosmology, self.rng("box", name))
-            write_shard(path, [asdict(halos)])
+            write_shard(path, [asdict(self.snapshot(name).halos)])
 
         shard = Shard(self.cache.entry("halos.h5", [self.seed, name, self.recipe, self.cosmology], make))
         return Points(**shard.read(0, shard.n_objects))
+
+    def snapshot(self, name: str) -> Snapshot:
+        """The box `name` with its matter, which is too large to cache. A light cone that evolves is cut from it."""
+        log.info("Simulating a box of %g Mpc/h at z = %g (%s)", self.recipe.size, self.recipe.redshift, name.split()[0])
+        return simulate_box(self.recipe, self.cosmology, self.rng("box", name))
 
     def box(self, name: str, least_density: float = 0.0) -> Box:
         """The box `name`, with at least `least_density` galaxies per (Mpc/h)³ and clusters with their true masses."""

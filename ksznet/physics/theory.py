@@ -48,10 +48,10 @@ def to_m500(mass: Array, z: Array | float, cosmology: Cosmology, definition: str
     return result
 
 
-def halo_bias(m500: Array, z: float, cosmology: Cosmology) -> Array:
-    """The linear bias of halos (Tinker et al. 2010)."""
+def halo_bias(mass: Array, z: float, cosmology: Cosmology, definition: str = "500c") -> Array:
+    """The linear bias of halos of that mass [Msun/h] (Tinker et al. 2010)."""
     colossus.setCurrent(_colossus(cosmology))
-    return np.interp(np.log(m500), np.log(_MASSES), bias.haloBias(_MASSES, z, "500c", model="tinker10"))
+    return np.interp(np.log(mass), np.log(_MASSES), bias.haloBias(_MASSES, z, definition, model="tinker10"))
 
 
 def linear_v12(edges: Array, z: float, halo_bias: float, cosmology: Cosmology) -> Array:
