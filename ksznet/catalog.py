@@ -173,7 +173,7 @@ class Catalog:
 
     def to_table(self) -> "Table":
         """An astropy table with units, and with the cosmology and the provenance in its `meta`."""
-        columns = self.columns
+        columns = {name: np.array(values) for name, values in self.columns.items()}
         if self.provenance.source in ("galaxies", "map"):  # a column outlives an export that drops the header
             columns["v_source"] = np.full(len(self), self.provenance.source)
         return stored_table(columns, self.units, header_cards(self.cosmology, self.provenance))

@@ -11,7 +11,9 @@ import numpy as np
 from ksznet.errors import InputError
 from ksznet.io.columns import Layout, Table, make_table
 from ksznet.io.containers import from_astropy
+from ksznet.io.names import VECTORS, key
 
+_ASTROPY_META = "__table_column_meta__"  # the dataset in which astropy keeps a table's units
 _BOX_COLUMNS = ("x", "y", "z", "vx", "vy", "vz")
 
 
@@ -25,7 +27,7 @@ def read_hdf5(path: Path, layout: Layout) -> Table:
         if any("pandas_type" in file[name].attrs for name in names):
             raise InputError("it is in pandas' own layout of HDF5; save the frame with to_parquet or to_csv")
         datasets = {name: file[name] for name in names if isinstance(file[name], h5py.Dataset)}
-        datasets = {name: dataset for name, dataset in datasets.items() if "__table_column_meta__" not in name}
+        datasets = {name: _upright(name, item) for name, item in datasets.items() if _ASTROPY_META not in name}
         label, members = _choose(datasets, layout)
         if not members:
             from astropy.table import Table as AstropyTable
@@ -33,7 +35,7 @@ def read_hdf5(path: Path, layout: Layout) -> Table:
             table = AstropyTable.read(file, path=label)
             table.meta = {**file.attrs, **table.meta}
             return from_astropy(table)
-        columns = [(PurePosixPath(name).name, file[name][()], _unit(file[name].attrs)) for name in members]
+        columns = [(PurePosixPath(name).name, datasets[name][()], _unit(file[name].attrs)) for name in members]
         return make_table(columns, {**file.attrs, **file[label].attrs})
 
 
@@ -43,7 +45,7 @@ def read_npz(path: Path, layout: Layout) -> Table:
     with np.load(path) as file:
         for name in file.files:
             with suppress(ValueError):  # arrays of Python objects are pickles, and are left unopened
-                arrays[name] = file[name]
+                arrays[name] = _upright(name, file[name])
     label, members = _choose(arrays, layout)
     if not members:
         return _of_array(arrays[label], layout)
@@ -107,6 +109,13 @@ def _row_count(arrays: Mapping[str, Any], layout: Layout) -> int:
         if layout.has_positions(PurePosixPath(name).name for name, array in arrays.items() if len(array) == length):
             return length
     return lengths.most_common(1)[0][0]
+
+
+def _upright(name: str, array: Any) -> Any:
+    """Positions and velocities as (n, 3), also where Fortran or IDL stored them as (3, n)."""
+    is_vector = any(key(PurePosixPath(name).name) in spellings for spellings in VECTORS.values())
+    lies_flat = array.ndim == 2 and array.shape[0] == 3 and array.shape[1] > 3
+    return array[()].T if is_vector and lies_flat else array
 
 
 def _unit(attributes: Mapping[str, Any]) -> Any:

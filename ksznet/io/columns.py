@@ -139,6 +139,16 @@ class Table:
             remedy = f"state it with {layout.option}.units.{name}="
             raise InputError(f"column {self.names[index]}: {error}; {remedy}") from None
 
+    def named_by(self, option: str, column: str, layout: Layout) -> Array:
+        """The numbers of a `column` that another option of the section names, such as "flags"."""
+        self.check_named(option, column, layout)
+        return self.required(column, layout)
+
+    def check_named(self, option: str, column: str, layout: Layout) -> None:
+        """Refuse such a name if the table has no column of that name."""
+        if self.find(column, layout) is None:
+            raise InputError(f"no column '{column}' among {listed(self.names)}; correct {layout.option}.{option}")
+
     def _called(self, name: str, layout: Layout) -> list[str]:
         """The columns that have the best of the spellings of `name`."""
         spellings = layout.spellings(name)

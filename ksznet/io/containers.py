@@ -87,10 +87,10 @@ def from_memory(held: Any) -> Table:
     """A data frame, or anything of which astropy makes a table."""
     from astropy.table import Table as AstropyTable
 
-    if hasattr(held, "iloc"):
-        return _from_pandas(held)
     if isinstance(held, AstropyTable):
         return from_astropy(held)
+    if hasattr(held, "attrs") and hasattr(held, "columns"):  # a data frame, told without loading pandas
+        return _from_pandas(held)
     if isinstance(held, Mapping) or (isinstance(held, np.ndarray) and held.dtype.names):
         return from_astropy(AstropyTable(held, copy=False))
     raise InputError(
@@ -138,7 +138,7 @@ def _masked(hdu: Any, column: Any) -> Array:
     """A FITS column. TNULL refers to the value as it is stored, before TSCAL and TZERO or parsing."""
     values = hdu.data[column.name]
     stored = hdu.data.view(np.ndarray)[column.name]
-    if hdu.header["XTENSION"] == "TABLE" and values.dtype.kind in "fiu":
+    if hdu.header["XTENSION"] == "TABLE":
         nulls = [b"", str(column.null or "").strip().encode()]
         return np.ma.masked_array(values, np.isin(np.char.strip(stored), nulls))
     if column.null is None or stored.dtype.kind not in "iu" or values.dtype == object:

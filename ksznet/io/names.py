@@ -7,12 +7,13 @@ from ksznet.catalog import COLUMNS
 _WITH_BRACKETS = re.compile(r"(.+?)\s*[\[(]([^\[\]()]*)[\])]\s*")
 _FUNCTION = re.compile(r"(log|ln|lg)\d*", re.IGNORECASE)
 _OTHER_EPOCH = re.compile(r"B?1950(\.0)?|B\d{4}|J(?!2000)\d{4}|FK4", re.IGNORECASE)
+_EQUINOX_IN_KEY = re.compile(r"([bj])?(1[89]\d\d)$")  # a later year is more often the epoch of an observation
 _NO_UNIT = re.compile(r"J?2000(\.0)?|ICRS|FK5|\d{1,3}", re.IGNORECASE)  # the usual epoch, or the column's number
 
 # Each spelling of a longitude and of a latitude, by the frame that it states, in order of preference.
 _LONGITUDES = {
     "equatorial": "ra raj2000 radeg raicrs rightascension alphaj2000 ra2000 rahms rah rahr rahours rarad",
-    "fk4": "rab1950 ra1950 alphab1950 rafk4",
+    "fk4": "rab1950 ra1950 alphab1950 rafk4 rab1900 ra1900",
     "galactic": "glon glong gallon gallong lii l",
     "ecliptic": "elon elong ecllon",
     "supergalactic": "sgl sglon",
@@ -21,7 +22,7 @@ _LONGITUDES = {
 _LATITUDES = {
     "equatorial": "dec dej2000 decj2000 dedeg decdeg deicrs declination deltaj2000 "
     "decicrs de decl de2000 dec2000 dedms decdms decrad",
-    "fk4": "deb1950 decb1950 de1950 dec1950 deltab1950 decfk4",
+    "fk4": "deb1950 decb1950 de1950 dec1950 deltab1950 decfk4 deb1900 decb1900 de1900 dec1900",
     "galactic": "glat gallat bii b",
     "ecliptic": "elat ecllat",
     "supergalactic": "sgb sglat",
@@ -91,12 +92,12 @@ def unit_of(name: str) -> str | None:
 
 
 def frame_of(name: str) -> str | None:
-    """The frame that a coordinate's name states: "galactic" for GLON, "unnamed" for lon, and None for x_centre."""
+    """The frame that a coordinate's name states: "galactic" for GLON, "B1950" for RA1950, "unnamed" for lon."""
     spelling = last_key(name)
+    if equinox := _EQUINOX_IN_KEY.search(key(name)):
+        return f"{equinox[1] or 'b'}{equinox[2]}".upper()
     if spelling in _FRAME_OF:
         return _FRAME_OF[spelling]
-    if "1950" in spelling:
-        return "fk4"
     if spelling.startswith(("glon", "glat")):
         return "galactic"
     return None

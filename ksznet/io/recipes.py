@@ -113,7 +113,7 @@ def _columns(
         if (values := table.numbers(name, layout, COLUMNS[name], h)) is not None:
             columns[name] = values
     for factor in recipe.weight_factors:
-        summed = 1 + sum(table.required(name, layout) - 1 for name in factor)
+        summed = 1 + sum(table.named_by("weight_factors", name, layout) - 1 for name in factor)
         columns["weight"] = columns.get("weight", 1) * summed
 
     checks.check_ranges(columns, layout)
@@ -127,7 +127,7 @@ def _columns(
         definition = masses.mass_definition(table.name("m500", layout), recipe.mass_definition, layout.option)
     elif recipe.richness:
         name, slope, intercept = recipe.richness
-        richness = np.maximum(table.required(name, layout), 0)
+        richness = np.maximum(table.named_by("richness", name, layout), 0)
         columns["m500"] = 10**intercept * richness**slope * h
     if "m500" in columns:
         checks.check_masses(columns["m500"], layout, "m500")
@@ -162,7 +162,7 @@ def _tests(
         "no redshift": (z > 0) & (z < MAX_REDSHIFT),
     }
     for name, value in recipe.flags.items():
-        tests[f"{name} = {value:g}"] = table.required(name, layout) != value
+        tests[f"{name} = {value:g}"] = table.named_by("flags", name, layout) != value
     if recipe.z_range:
         low, high = recipe.z_range
         tests[f"z outside {low:g}–{high:g}"] = (z > low) & (z < high)

@@ -22,7 +22,8 @@ _HELIOCENTRIC_NAME = re.compile(r"hel$|helio|bary")
 def redshifts(table: Table, layout: Layout, ra: Array, dec: Array, fallback: str | None = None) -> Array:
     """The redshifts of objects at `ra` and `dec`. The column `fallback` stands in where one is missing."""
     z = _column(table, layout, "z", ra, dec)
-    if fallback and table.find(fallback, layout) is not None:
+    if fallback:
+        table.check_named("fallback_z", fallback, layout)
         z = np.where(z > 0, z, _column(table, layout, fallback, ra, dec))
     checks.check_ranges({"z": z}, layout)
     return z

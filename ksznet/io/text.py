@@ -11,6 +11,7 @@ import pandas as pd
 
 from ksznet.errors import InputError
 from ksznet.io import headers
+from ksznet.io.cells import to_float
 from ksznet.io.files import open_bytes
 from ksznet.io.headers import NOT_DATA, Header
 from ksznet.io.names import key, unit_of
@@ -38,9 +39,11 @@ def read_text(path: Path, known: Collection[str], names: list[str] | None = None
     if names:
         return _parse(lines, skipped, Header(separator=" ", names=names), by_position=True)
 
-    parts = []
+    parts: list[list[Column]] = []
     for start, stop in pairwise([*headers.part_starts(lines, others, known), len(lines)]):
         part = lines[start:stop]
+        if parts and not any(_HAS_NUMBER.match(line) for line in part):  # the last file held only its header
+            continue
         header = headers.find_header(part, known)
         parts.append(_parse(part, [i - start for i in skipped if start <= i < stop], header))
     return parts[0] if len(parts) == 1 else _join(parts)
@@ -100,15 +103,32 @@ def _join(parts: list[list[Column]]) -> list[Column]:
     pieces: dict[str, list[Array]] = {key(name): [] for name, _, _ in fullest}
     units = {key(name): unit for name, _, unit in fullest}
     for part in parts:
-        columns = {key(name): values for name, values, _ in part}
+        columns = {key(name): _numbers_if_possible(name, values) for name, values, _ in part}
         if len(columns) < len(part) or not columns.keys() <= pieces.keys():
             headings = [", ".join(name for name, _, _ in each) for each in (fullest, part)]
             raise InputError(f"it joins tables with other columns ({' and '.join(headings)}); give them one header")
-        for name, _, unit in part:
+        for name, values, unit in part:
             if unit != units[key(name)]:
-                stated = " and in ".join(each or "no stated unit" for each in (units[key(name)], unit))
-                raise InputError(f"it joins tables that have {name} in {stated}; give them one unit")
+                columns[key(name)] = _in_unit(name, values, unit, units[key(name)])
         absent = np.full(len(part[0][1]), np.nan)
         for name, collected in pieces.items():
             collected.append(columns.get(name, absent))
     return [(name, np.concatenate(pieces[key(name)]), unit) for name, _, unit in fullest]
+
+
+def _numbers_if_possible(name: str, values: Array) -> Array:
+    """Each part may have its own decimal mark, so it is parsed on its own."""
+    try:
+        return to_float(values, name) if values.dtype == object else values
+    except InputError:
+        return values
+
+
+def _in_unit(name: str, values: Array, unit: str | None, target: str | None) -> Array:
+    """One part's column in the unit of another part's. Both must be stated, and no h is known here to relate them."""
+    from ksznet.io.units import convert
+
+    if unit and target and convert(np.ones(1), unit, target, h=0.5) == convert(np.ones(1), unit, target, h=1):
+        return convert(to_float(values, name), unit, target, h=1)
+    stated = " and in ".join(each or "no stated unit" for each in (target, unit))
+    raise InputError(f"it joins tables that have {name} in {stated}; give them one unit")

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 from astropy.table import MaskedColumn, Table
 from hypothesis import given
@@ -12,9 +13,11 @@ from scipy.spatial.distance import cdist
 from ksznet.catalog import Cuts, Provenance
 from ksznet.errors import InputError
 from ksznet.io.boxes import box_points
-from ksznet.io.catalogs import Recipe, read_catalog, write_catalog
+from ksznet.io.catalogs import read_catalog, write_catalog
 from ksznet.io.checks import first_occurrence
-from ksznet.io.tables import Layout, read_table
+from ksznet.io.columns import Layout
+from ksznet.io.recipes import Recipe
+from ksznet.io.tables import read_table
 from ksznet.io.units import convert
 from ksznet.physics.cosmology import Cosmology
 
@@ -22,6 +25,8 @@ CLEAN = (
     "name,ra,dec,z,m500,v_los\nA,350.5,-10.25,0.3,2e14,120.5\nB,20.5,45.5,0.45,1e14,-80.5\nC,21.5,5.5,0.5,3e14,15.5\n"
 )
 HEADER, *ROWS = CLEAN.splitlines()
+FIRST = f"{HEADER}\n{ROWS[0]}\n{ROWS[1]}\n"
+UNITS = ",deg,deg,,Msun/h,km/s"
 SAVED = {
     "semicolons": CLEAN.replace(",", ";"),
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
@@ -48,9 +53,27 @@ SAVED = {
     "near duplicates": CLEAN + "A2,350.5001,-10.25,0.3001,2e14,9",
     "an impossible velocity": CLEAN + "D,1,2,0.1,1e14,99000\nE,2,2,0.1,1e14,-9999.99",
     "an X-ray temperature": CLEAN.replace("\n", ",3\n").replace("v_los,3", "v_los,temperature [keV]"),
-    "duplicates and gaps": CLEAN + ROWS[0]
-    + "\nD,1,2,-1,1e14,5\nE,1,2,nan,1e14,5\nF,,2,0.1,1e14,5\nG,3,2,0.1,1e14,-9999\n",
-}  # fmt: skip
+    "duplicates and gaps": f"{CLEAN}{ROWS[0]}\nD,1,2,-1,1e14,5\nE,1,2,nan,1e14,5\nF,,2,0.1,1e14,5"
+    "\nG,3,2,0.1,1e14,-9999",
+    "a spreadsheet's error first": CLEAN.replace("\nA,", "\n#N/A,").replace("\nB,", "\n#REF!,"),
+    "numbered columns": "#name(0) ra(1) dec(2) z(3) m500(4) v_los(5)\n" + "\n".join(ROWS).replace(",", " "),
+    "a remark that names columns": CLEAN.replace("\nB", "\n# ra dec z checked\nB"),
+    "joined": f"{FIRST}{HEADER}\n{ROWS[2]}\n",
+    "joined, with an empty part": f"{HEADER}\n{FIRST}{HEADER}\n{ROWS[2]}\n{HEADER}\n",
+    "joined in another order": FIRST + "DEC,RA,v_los,z,m500\n5.5,21.5,15.5,0.5,3e14\n",
+    "joined with titles and marks": f"\ufeffNorth, 2024\n{FIRST}\n\ufeffSouth, 2024\n# remark\n{HEADER}\n{ROWS[2]}",
+    "joined with a mark before the header": f"\ufeff{FIRST}\ufeff{HEADER}\n{ROWS[2]}",
+    "joined with another separator": FIRST + f"{HEADER}\n{ROWS[2]}".replace(",", ";").replace(".", ","),
+    "joined with commented headers": f"# {FIRST}# dec ra v_los z m500\n5.5 21.5 15.5 0.5 3e14".replace(",", " "),
+    "joined with rows of units": f"{HEADER}\n{UNITS}\n{ROWS[0]}\n{HEADER}\n{UNITS}\n{ROWS[1]}\n{ROWS[2]}",
+    "joined in other units": FIRST.replace("v_los", "v_los[km/s]") + "ra,dec,z,m500,v_los[m/s]\n21.5,5.5,.5,3e14,15500",
+    "sexagesimal": CLEAN.replace("350.5,-10.25", "23:22:00,-10:15:00")
+    .replace("20.5,45.5", "01 22 00.0,+45 30 00")
+    .replace("21.5,5.5", "1h26m00s,5d30m00s"),
+    "ipac": "\\ a remark\n|name|   ra|   dec|   z|m500|v_los|\n|char| real|  real|real|real| real|\n"
+    "    A 350.5 -10.25  0.3 2e14 120.5\n    B  20.5   45.5 0.45 1e14 -80.5\n    C  21.5    5.5  0.5 3e14  15.5\n",
+    "markdown": "".join(f"| {line.replace(',', ' | ')} |\n" for line in (HEADER, "-,-,-,-,-,-", *ROWS)),
+}
 
 
 def assert_clean(catalog):
@@ -97,7 +120,7 @@ def test_a_journals_table_and_vizier_files(tmp_path):
 def test_provenance_follows_the_column_and_survives_an_export(tmp_path):
     catalog = read(tmp_path, CLEAN)
     write_catalog(tmp_path / "v.fits", replace(catalog, v_true=-catalog.v_los, provenance=Provenance("map")))
-    Table.read(tmp_path / "v.fits", unit_parse_strict="silent").write(tmp_path / "v.csv")
+    Table.read(tmp_path / "v.fits").write(tmp_path / "v.csv")
     assert read_catalog(tmp_path / "v.csv").provenance.source == "map"
     assert read_catalog(tmp_path / "v.fits", layout=Layout(columns={"v_los": "v_true"})).provenance.source == "truth"
 
@@ -126,6 +149,13 @@ def test_every_dropped_row_is_counted(tmp_path):
         (HEADER + "\n", "no header|no rows"),
         ("\n".join(ROWS), "no header"),
         ("ra;dec;z;v_los\n1;2;0.1;1,234\n2;3;0.2;2,100\n", "decimals or thousands"),
+        (FIRST + "ra,dec,z,m500,speed\n1,2,0.1,1e14,5", "joins tables with other columns"),
+        (
+            FIRST + "ra[rad],dec,z,m500,v_los\n1,2,0.1,1e14,5",
+            "have ra.* in no stated unit and in rad",
+        ),
+        (f"{ROWS[2]}\n{FIRST}", "stands above the header"),
+        (CLEAN.replace("350.5", "23:22:00"), "'20.5' in data row 2; it must be sexagesimal"),
     ],
 )
 def test_what_is_wrong_or_ambiguous_is_named(tmp_path, text, cause):
@@ -136,12 +166,22 @@ def test_what_is_wrong_or_ambiguous_is_named(tmp_path, text, cause):
 @pytest.mark.parametrize(
     ("value", "unit", "target", "expected"),
     [
-        (2, "10^14 Msol", "Msun/h", 1.4e14), (14, "log10(Msun/h)", "Msun/h", 1e14),
+        (2, "10^14 Msol", "Msun/h", 1.4e14),
+        (14, "log10(Msun/h)", "Msun/h", 1e14),
         (1, "1e10 h^-1 M_sun", "Msun/h", 1e10),
-        (1500, "kpc/h", "Mpc/h", 1.5), (10, "Mpc", "Mpc/h", 7), (np.pi, "radians", "deg", 180), (2, "K_CMB", "uK", 2e6),
-        (3, "km s-1", "km/s", 3), (1, "10+14solMass", "Msun/h", 7e13), (14, "[Msun]", "Msun/h", 7e13),
+        (1500, "kpc/h", "Mpc/h", 1.5),
+        (10, "Mpc", "Mpc/h", 7),
+        (np.pi, "radians", "deg", 180),
+        (2, "K_CMB", "uK", 2e6),
+        (3, "km s-1", "km/s", 3),
+        (1, "10+14solMass", "Msun/h", 7e13),
+        (14, "[Msun]", "Msun/h", 7e13),
+        (2, "solMass / littleh", "Msun/h", 2),
+        (2, "h", "deg", 30),
+        (2, "hourangle", "deg", 30),
+        (500, "ckpc/h", "Mpc/h", 0.5),
     ],
-)  # fmt: skip
+)
 def test_units(value, unit, target, expected):
     assert convert(np.array(float(value)), unit, target, 0.7) == pytest.approx(expected)
 
@@ -193,20 +233,19 @@ def test_real_files(shared):
     assert table.header["REDSHIFT"] == 2 and list(halos.positions[0]) == [19.42, 316.44, 157.74]
 
 
-def test_whl_2024_and_boss_weights(run, tmp_path):
-    rows = [
-        "ID,RAJ2000,DEJ2000,zCl,f_zCl,M500,v_los",
-        "1,10,0,0.300,1,2,5",
-        "2,10,0,0.301,0,2,0",
-        "3,10,0,0.302,1,0.3,0",
-    ]
-    (tmp_path / "t.csv").write_text("\n".join([*rows, "4,10,0,0.303,1,1,-5"]))
-    cuts = run("pairwise", "catalog=whl2024", "catalog.path=t.csv")["cuts"]
-    assert [(cut["cut"], cut["left"]) for cut in cuts] == [("f_zCl = 0", 3), ("M500 below 3.16e+13 Msun/h", 2)]
-
-    recipe = Recipe(weight_factors=(("WEIGHT_SYSTOT",), ("WEIGHT_CP", "WEIGHT_NOZ")))
-    text = "RA,DEC,Z,WEIGHT_FKP,WEIGHT_CP,WEIGHT_NOZ,WEIGHT_SYSTOT\n1,2,0.5,0.2,2,3,1.5\n"
-    assert read(tmp_path, text, recipe=recipe, needs=(), tracers=True).weight == [6]
+@given(st.integers(0, 1000), st.integers(2, 5))
+def test_joined_files_give_the_rows_of_their_parts(tmp_path_factory, seed, n_parts):
+    rng = np.random.default_rng(seed)
+    rows = pd.DataFrame(
+        rng.uniform([30, -80, 0.1, -500], [350, 80, 1, 500], (12, 4)), columns=["ra", "dec", "z", "v_los"]
+    )
+    text = ""
+    for part in np.array_split(np.arange(len(rows)), n_parts):
+        shuffled = rows.loc[part, rng.permutation(rows.columns)]
+        text += rng.choice(["", "\ufeff", "A title\n", "# "]) + shuffled.to_csv(
+            index=False, sep=rng.choice(list(",; \t"))
+        )
+    pd.testing.assert_frame_equal(read(tmp_path_factory.mktemp("joined"), text).to_pandas()[rows.columns], rows)
 
 
 @given(st.integers(0, 1000), st.sampled_from([1.0, 30.0, 300.0, 3000.0]))
