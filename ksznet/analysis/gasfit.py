@@ -6,70 +6,115 @@ from functools import cached_property
 
 import numpy as np
 
+from ksznet.analysis.influence import ruling_object
 from ksznet.analysis.matched import MatchedFilter
-from ksznet.analysis.stack import Stack, StackedProfile
-from ksznet.catalog import Catalog
+from ksznet.analysis.resampling import StackedProfile, resampled
+from ksznet.analysis.screening import screen, with_masses
+from ksznet.analysis.stack import Stack
+from ksznet.analysis.velocity_scale import VelocityScale, refuse_second_calibration
+from ksznet.catalog import Catalog, Cuts
+from ksznet.errors import InputError
 from ksznet.mocks.sky import ClusterGas
 from ksznet.physics.constants import Array
 from ksznet.physics.gas import GasProfile, tau500
 from ksznet.sky.maps import SkyMap
+from ksznet.stats.stacking import Stacker
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class GasFit:
-    """f_gas within R500, with the sample's mean gas mass [Msun/h] and its mean σ_T ∫₀^R500 n_e dr."""
+    """The amplitude of the gas model in a stack. Each amplitude has its statistical error in `_err`.
 
-    f_gas: float
-    f_gas_err: float
+    Attributes:
+        f_gas: The gas mass within R500, over M500.
+        snr: The detection's S/N, which does not rest on the velocities' calibration.
+        m_gas: The sample's mean gas mass within R500 [Msun/h].
+        tau500: The sample's mean σ_T ∫₀^R500 n_e dr.
+        reduced_chi2: What the fit leaves, if there is more than one bin.
+        withheld: Why the amplitudes are None, if they are.
+    """
+
+    f_gas: float | None = None
+    f_gas_err: float | None = None
     snr: float
-    m_gas: float
-    m_gas_err: float
-    tau500: float
-    tau500_err: float
-    reduced_chi2: float | None
-
-    @classmethod
-    def of(cls, data: StackedProfile, template: Array, catalog: Catalog, profile: GasProfile) -> "GasFit":
-        """Fit the `template` for f_gas = 1 to `data`."""
-        fit, m500 = data.significance(template), catalog.require("m500")
-        assert fit.amplitude is not None and fit.amplitude_err is not None and fit.residual_chi2 is not None
-        f_gas, error = fit.amplitude, fit.amplitude_err
-        mass, tau = float(m500.mean()), float(tau500(profile, 1.0, m500, catalog.z, catalog.cosmology).mean())
-        reduced = fit.residual_chi2 / (fit.dof - 1) if fit.dof > 1 else None
-        return cls(f_gas, error, fit.snr, f_gas * mass, error * mass, f_gas * tau, error * tau, reduced)
+    m_gas: float | None = None
+    m_gas_err: float | None = None
+    tau500: float | None = None
+    tau500_err: float | None = None
+    reduced_chi2: float | None = None
+    withheld: str | None = None
 
 
 @dataclass(frozen=True)
 class GasModel:
-    """The sky that `clusters` would make with f_gas = 1, measured exactly as `stack` measured the data.
+    """The sky that the clusters would make with f_gas = 1, measured exactly as a stack measured the data.
 
-    That carries the model through the beam, the pixels, the mask, the filter, the bins and the weights. It includes
-    each cluster's neighbours, also those that the stack dropped, and it gives the velocity factor Σ w v̂² / Σ w |v̂|
-    by construction. The velocities must be calibrated; if only their correlation `r_v` is known, they are scaled by it.
+    That carries the model through the beam, the pixels, the mask, the filter, the bins and the weights, and it gives
+    the velocity factor Σ w v̂² / Σ w |v̂| by construction.
+
+    Args:
+        stack: A stack with velocities and masses, on a temperature map with a beam.
+        clusters: The objects whose gas is painted: those of the stack, and their neighbours that it dropped as masked.
+        profile: The shape of the gas.
+        r_v: For velocities that carry no record of their calibration: 1 if they are calibrated, or their correlation
+            with the truth if they have its rms. Without either, a fit has an S/N but no f_gas.
+        other_bands: Maps at other frequencies, for the matched filter.
     """
 
     stack: Stack
     clusters: Catalog
     profile: GasProfile
-    r_v: float = 1.0
+    r_v: float | None = None
     other_bands: Sequence[SkyMap] = ()
+
+    def __post_init__(self) -> None:
+        if lacking := self.lacks(self.stack):
+            raise InputError(lacking)
+        uncounted = Cuts()  # the stack has dropped and counted the same rows
+        clusters = screen(with_masses(self.clusters, uncounted), uncounted, velocities=True, masses=True)
+        object.__setattr__(self, "clusters", clusters)
+        for band in self.other_bands:
+            band.require_temperature("the matched filter")
+        refuse_second_calibration(clusters.provenance, self.r_v)
+        self.profile.check()
+
+    @staticmethod
+    def lacks(stack: Stack) -> str | None:
+        """Why there can be no gas model for this stack; None if there can be one."""
+        if stack.is_plain:
+            return "a gas fit needs velocities (catalog.columns.v_los) and a temperature map"
+        if stack.catalog.m500 is None or not (stack.catalog.m500 > 0).all():
+            return "a gas fit needs a mass for every object (catalog.columns.m500, catalog.min_mass)"
+        if stack.sky.beam is None:
+            return "a gas fit needs the map's beam (map.beam_arcmin or map.beam_file)"
+        return None
+
+    @property
+    def scale(self) -> VelocityScale:
+        """What is known of the velocities' calibration."""
+        return VelocityScale.of(self.clusters.provenance, self.r_v)
 
     @cached_property
     def filtered(self) -> Array:
-        expected = replace(self.clusters, v_los=self.r_v * self.clusters.require("v_los"))
+        """The model's map [µK], after the stack's filter."""
+        slope = self.scale.slope or 1.0  # any slope gives the same S/N
+        expected = replace(self.clusters, v_los=slope * self.clusters.require("v_los"))
         painted = ClusterGas(expected, self.profile, 1.0, self.stack.device).ksz(self.stack.sky)
         return self.stack.filter(painted, out=painted)
 
     @cached_property
     def temperatures(self) -> Array:
+        """The model measured around each object, (objects, bins)."""
         return self.stack.measure(self.filtered)
 
     @cached_property
     def matched(self) -> MatchedFilter:
+        """The matched filter for this profile and these bands."""
         return MatchedFilter.build(self.stack, self.profile, self.other_bands)
 
     @cached_property
     def fluxes(self) -> Array:
+        """The model through the matched filter [µK sr]."""
         return self.matched.model_fluxes(self.filtered)
 
     def for_sky(self, stack: Stack, other_bands: Sequence[SkyMap] = ()) -> "GasModel":
@@ -83,10 +128,60 @@ class GasModel:
         return self.stack.select(rows).stacker(self.temperatures[rows])
 
     def fit_profile(self, data: StackedProfile, rows: Array | slice = slice(None)) -> GasFit:
-        """The paper's estimator: the amplitude of the model in the stacked profile."""
-        return GasFit.of(data, self.template(rows), self.stack.catalog.select(rows), self.profile)
+        """The paper's estimator: the amplitude of the model t in the stacked profile d, f_gas = tᵀC⁻¹d / tᵀC⁻¹t.
+
+        Args:
+            data: The stacked profile of `rows`, with its covariance C.
+            rows: Which of the stack's objects; by default all.
+
+        Returns:
+            f_gas, and what follows from it.
+        """
+        part = self.stack.select(rows)
+        return self._fit(part, part.stacker, data, measured=part.temperatures, expected=self.temperatures[rows])
 
     def fit_matched(self, rng: np.random.Generator, rows: Array | slice = slice(None)) -> GasFit:
-        """The optimal estimator."""
-        data, template = self.matched.stacked(self.fluxes, rng, rows)
-        return GasFit.of(data, template, self.stack.catalog.select(rows), self.profile)
+        """The optimal estimator: f_gas = Σ wᵢ uᵢ Fᵢ / Σ wᵢ uᵢ Mᵢ, for matched-filter fluxes F and the model's M.
+
+        Args:
+            rng: Draws the resamples that give the error.
+            rows: Which of the stack's objects; by default all.
+
+        Returns:
+            f_gas, and what follows from it.
+        """
+        part = self.stack.select(rows)
+        stacker, measured, expected = self.matched.weigh(self.fluxes, rows)
+        data = resampled(stacker, measured, part.regions, part.settings.bootstraps, rng)
+        return self._fit(part, stacker, data, measured=measured, expected=expected)
+
+    def _fit(self, part: Stack, stacker: Stacker, data: StackedProfile, measured: Array, expected: Array) -> GasFit:
+        """Fit the stack of the `expected` values to `data`, which is the stack of the `measured` ones."""
+        template = stacker(expected)
+        fit = data.significance(template)
+        assert fit.amplitude is not None and fit.amplitude_err is not None and fit.residual_chi2 is not None
+        reduced_chi2 = fit.residual_chi2 / (fit.dof - 1) if fit.dof > 1 else None
+
+        objects = part.catalog
+        bin_weights = np.linalg.solve(data.covariance, template)
+        withheld = self.scale.unknown_because or ruling_object(
+            objects,
+            measured=stacker.contributions(measured) @ bin_weights,
+            expected=stacker.contributions(expected) @ bin_weights,
+        )
+        if withheld:
+            return GasFit(snr=fit.snr, reduced_chi2=reduced_chi2, withheld=withheld)
+
+        m500 = objects.require("m500")
+        mean_mass = float(m500.mean())
+        mean_tau = float(tau500(self.profile, 1.0, m500, objects.z, objects.cosmology).mean())
+        return GasFit(
+            f_gas=fit.amplitude,
+            f_gas_err=fit.amplitude_err,
+            snr=fit.snr,
+            m_gas=fit.amplitude * mean_mass,
+            m_gas_err=fit.amplitude_err * mean_mass,
+            tau500=fit.amplitude * mean_tau,
+            tau500_err=fit.amplitude_err * mean_tau,
+            reduced_chi2=reduced_chi2,
+        )

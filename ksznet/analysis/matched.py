@@ -6,7 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ksznet.analysis.stack import Stack, StackedProfile, resampled, smooth_variance
+from ksznet.analysis.stack import Stack
+from ksznet.analysis.weights import smooth_variance
+from ksznet.catalog import Catalog
 from ksznet.physics.constants import ARCMIN, Array
 from ksznet.physics.gas import GasProfile, integrated_tau, ksz_temperature, temperature_kev
 from ksznet.sky.maps import SkyMap
@@ -15,9 +17,12 @@ from ksznet.sky.paint import Stamps
 from ksznet.stats.stacking import Stacker
 
 _QUIETEST = (5 * ARCMIN) ** 2  # µK² sr. On a quieter map, the filter would lean on scales that the pixels distort.
-_FAINTEST_RESPONSE = 0.05
+_FAINTEST_RESPONSE = 0.05  # multipoles that the beam and the pixels damp further hold only noise
 _TSZ_SCATTER = 0.35  # of a cluster's thermal SZ about the trend with mass
 _TYPICAL_F_GAS = 0.1  # for the variance that velocity errors add
+_CREDIBLE_ERROR = 0.2  # of the median v_los_err. A smaller one stands for "not known", and would win all the weight.
+_SIZES = 48  # nodes in θ500 and in ℓ θ500, between which the information is interpolated
+_WAVENUMBERS = 600
 
 
 @dataclass(frozen=True)
@@ -26,33 +31,46 @@ class MatchedFilter:
 
     u is the gas profile's transform, b holds each band's beam, and C is the bands' measured spectrum. The first band
     is the stack's own map, and all bands share its pixels and its mask.
+
+    Attributes:
+        stack: The objects and the first band.
+        profile: The shape of the gas.
+        modes: The transform between maps and multipoles.
+        gains: bᵀ C⁻¹ over the first band's beam, which the stamps supply, as (bands, ℓ).
+        responses: Each band's beam, pixel window and high-pass filter, as (bands, ℓ).
+        coefficients: Each band's filtered map, transformed.
     """
 
     stack: Stack
     profile: GasProfile
     modes: Modes
-    gains: Array  # (bands, ℓ): bᵀ C⁻¹ over the first band's beam, which the stamps supply
-    responses: Array  # (bands, ℓ)
+    gains: Array
+    responses: Array
     coefficients: list[Array]
 
     @classmethod
     def build(cls, stack: Stack, profile: GasProfile, other_bands: Sequence[SkyMap] = ()) -> "MatchedFilter":
-        sky, high_pass = stack.sky, stack.settings.high_pass
-        ell = np.arange(sky.geometry.lmax + 1)
-        modes = Modes.of(sky.geometry, int(np.count_nonzero(sky.response(ell) > _FAINTEST_RESPONSE)))
-        coefficients = [
-            modes.forward(values) for values in (stack.filtered, *(stack.filter(b.values) for b in other_bands))
-        ]
+        """The filter for the spectrum that the stack's map and the `other_bands` have."""
+        sky = stack.sky
+        all_ell = np.arange(sky.geometry.lmax + 1)
+        lmax = int(np.count_nonzero(sky.response(all_ell) > _FAINTEST_RESPONSE))
+        modes = Modes.of(sky.geometry, lmax)
+        coefficients = [modes.forward(stack.filtered)]
+        coefficients += [modes.forward(stack.filter(band.values)) for band in other_bands]
 
-        spectra = np.array([[modes.spectrum(a, b) for a in coefficients] for b in coefficients]).T
-        spectra /= 1 if sky.good is None else sky.good.mean()
+        spectra = np.array([[modes.spectrum(a, b) for a in coefficients] for b in coefficients]).T  # (ℓ, band, band)
+        if sky.good is not None:
+            spectra /= sky.good.mean()
         eigenvalues, vectors = np.linalg.eigh(spectra)
-        inverse = (vectors / np.maximum(eigenvalues, _QUIETEST)[:, None]) @ vectors.transpose(0, 2, 1)
+        floored = np.maximum(eigenvalues, _QUIETEST)
+        inverse = (vectors / floored[:, None]) @ vectors.transpose(0, 2, 1)
+
+        high_pass = stack.filter.high_pass
         passed = high_pass(modes.ell) if high_pass else np.ones(modes.lmax + 1)
         responses = np.array([band.response(modes.ell) * passed for band in (sky, *other_bands)])
         # The extra factor fades the gain where the high-pass filter shuts, and the mask's leakage would take over.
         gains = np.einsum("lab,bl->al", inverse, responses) / sky.response(modes.ell) * passed
-        return cls(stack, profile, modes, gains, responses, coefficients)
+        return cls(stack, profile, modes, gains=gains, responses=responses, coefficients=coefficients)
 
     @cached_property
     def fluxes(self) -> Array:
@@ -61,47 +79,54 @@ class MatchedFilter:
 
     def model_fluxes(self, filtered: Array) -> Array:
         """The same for a filtered sky with the CMB's frequency spectrum, given as the first band sees it."""
-        first = self.stack.sky.response(self.modes.ell)
-        passed = self.responses[0] / first
-        gain = np.divide(
-            (self.gains * self.responses).sum(0), first * passed, out=np.zeros_like(first), where=passed > 0
-        )
+        already_applied = self.responses[0]
+        gain = np.divide(self._total_gain, already_applied, out=np.zeros_like(already_applied), where=already_applied > 0)
         return self._fluxes(self.modes.filter(filtered, gain))
 
     @cached_property
     def information(self) -> Array:
-        """One over the variance that the maps give each flux: ∫ ℓ dℓ / 2π u² bᵀ C⁻¹ b."""
-        theta500, ell = self.stack.catalog.theta500, self.modes.ell
-        kernel = ell / (2 * np.pi) * (self.gains * self.responses).sum(0) * self.stack.sky.response(ell)
-        sizes = np.geomspace(theta500.min(), theta500.max() * 1.001, 48)
-        q = np.linspace(0, sizes[-1] * ell[-1], 600) ** 2 / (sizes[-1] * ell[-1])
-        table = np.interp(np.outer(sizes, ell), q, self.profile.transform(q)) ** 2 @ kernel
-        return np.exp(np.interp(np.log(theta500), np.log(sizes), np.log(table)))
+        """One over the variance that the maps give each flux, ∫ ℓ dℓ / 2π u² bᵀ C⁻¹ b [1 / (µK sr)²]."""
+        theta500 = self.stack.catalog.theta500
+        ell = self.modes.ell
+        kernel = ell / (2 * np.pi) * self._total_gain * self.stack.sky.response(ell)
 
-    def stacked(self, model: Array, rng: np.random.Generator, rows: Array | slice) -> tuple[StackedProfile, Array]:
-        """The one-bin stack of the data, and that of the `model_fluxes` for f_gas = 1. Their ratio is f_gas."""
-        stack, information = self.stack.select(rows), self.information[rows]
-        c = stack.catalog
+        sizes = np.geomspace(theta500.min(), theta500.max() * 1.001, _SIZES)  # distinct, even if all θ500 are equal
+        highest = sizes[-1] * ell[-1]
+        q = np.linspace(0, highest, _WAVENUMBERS) ** 2 / highest
+        transforms = np.interp(np.outer(sizes, ell), q, self.profile.transform(q))
+        by_size = transforms**2 @ kernel
+        return np.exp(np.interp(np.log(theta500), np.log(sizes), np.log(by_size)))
+
+    def weigh(self, model: Array, rows: Array | slice) -> tuple[Stacker, Array, Array]:
+        """Prepare the fluxes for stacking, with weights wᵢ = τᵢ / σᵢ² for an expected optical depth τᵢ.
+
+        Args:
+            model: The `model_fluxes` for f_gas = 1.
+            rows: Which of the stack's objects.
+
+        Returns:
+            The stacker, the data's fluxes and the model's, each as (objects, 1). Their stacks' ratio is f_gas.
+        """
+        part = self.stack.select(rows)
+        clusters = part.catalog
+        tau = integrated_tau(clusters.require("m500"), clusters.z, clusters.cosmology)
+
         # The spectrum is that of the whole map, so where the map is deeper the fluxes are better than it says.
-        local = smooth_variance((self.fluxes[rows] * np.sqrt(information))[:, None], stack.depth)
-        information = information * local.mean() / local
-        m500 = c.require("m500")
-        tau = integrated_tau(m500, c.z, c.cosmology)
+        in_sigmas = self.fluxes[rows] * np.sqrt(self.information[rows])
+        local = smooth_variance(in_sigmas[:, None], part.depth)
+        map_variance = local / local.mean() / self.information[rows]
 
-        # Thermal SZ cancels on average, but adds noise. Its trend is fitted away, and its scatter is weighted.
-        heat, size = tau * temperature_kev(m500, c.z, c.cosmology), np.log(c.theta500 / ARCMIN)
-        design = np.column_stack([np.ones(len(c)), heat / heat.mean(), heat / heat.mean() * size])
-        both, variance = np.column_stack([self.fluxes[rows], model[rows]]), 1 / information
-        for _ in range(2):
-            root = 1 / np.sqrt(variance)[:, None]
-            trend = design @ np.linalg.lstsq(design * root, both * root, rcond=1e-10)[0]
-            variance = 1 / information + (_TSZ_SCATTER * trend[:, 0]) ** 2
-        if c.v_los_err is not None:
-            variance += ksz_temperature(_TYPICAL_F_GAS * tau, np.nan_to_num(c.v_los_err).clip(0)) ** 2
+        both = np.column_stack([self.fluxes[rows], model[rows]])
+        trend, variance = _thermal_trend(clusters, tau, both, map_variance)
+        variance += ksz_temperature(_TYPICAL_F_GAS * tau, _velocity_errors(clusters)) ** 2
 
-        stacker = Stacker(c.require("v_los"), (c.weights * tau / variance)[:, None], stack.device)
-        data, expected = np.hsplit(both - trend, 2)
-        return resampled(stacker, data, stack.regions, stack.settings.bootstraps, rng), stacker(expected)
+        weights = clusters.weights * tau / variance
+        measured, expected = np.hsplit(both - trend, 2)
+        return Stacker(clusters.require("v_los"), weights[:, None], part.device), measured, expected
+
+    @property
+    def _total_gain(self) -> Array:
+        return (self.gains * self.responses).sum(0)
 
     @cached_property
     def _stamps(self) -> Stamps:
@@ -110,7 +135,34 @@ class MatchedFilter:
     def _fluxes(self, weighted: Array) -> Array:
         geometry = self.stack.sky.geometry
         geometry.scale_rings(weighted, geometry.area)
-        return (
-            self._stamps.project(geometry, geometry.locate(self.stack.catalog), weighted, self.stack.device)
-            / self.information
-        )
+        directions = geometry.locate(self.stack.catalog)
+        return self._stamps.project(geometry, directions, weighted, self.stack.device) / self.information
+
+
+def _thermal_trend(clusters: Catalog, tau: Array, fluxes: Array, map_variance: Array) -> tuple[Array, Array]:
+    """The thermal SZ's trend with mass in each column of `fluxes`, and the first column's variance about it.
+
+    Thermal SZ cancels on average, but adds noise. So its trend is fitted away, and its scatter is weighted.
+    """
+    heat = tau * temperature_kev(clusters.require("m500"), clusters.z, clusters.cosmology)
+    heat /= heat.mean()
+    log_size = np.log(clusters.theta500 / ARCMIN)
+    design = np.column_stack([np.ones(len(clusters)), heat, heat * log_size])
+
+    variance = map_variance
+    for _ in range(2):  # the second fit knows the scatter that the first one found
+        whitening = 1 / np.sqrt(variance)[:, None]
+        coefficients, *_rest = np.linalg.lstsq(design * whitening, fluxes * whitening, rcond=1e-10)
+        trend = design @ coefficients
+        variance = map_variance + (_TSZ_SCATTER * trend[:, 0]) ** 2
+    return trend, variance
+
+
+def _velocity_errors(clusters: Catalog) -> Array:
+    """Each `v_los_err` [km/s], with the typical one in place of any that is missing or not credible."""
+    errors = clusters.v_los_err
+    if errors is None or not np.isfinite(errors).any():
+        return np.zeros(len(clusters))
+    known = np.isfinite(errors)
+    typical = max(np.median(errors[known]), 0)
+    return np.where(known & (errors >= _CREDIBLE_ERROR * typical), errors, typical)

@@ -1,39 +1,119 @@
 """Stacks that must show nothing."""
 
-from dataclasses import dataclass, replace
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ksznet.analysis.stack import Stack, StackedProfile
+from ksznet.analysis.resampling import StackedProfile
+from ksznet.analysis.stack import Stack
+from ksznet.catalog import Catalog
+from ksznet.errors import InputError
+from ksznet.mocks.seeds import stream
+from ksznet.mocks.sky import cmb_map
 from ksznet.physics.constants import Array
 from ksznet.sky.footprint import occupancy, random_positions
-from ksznet.stats.significance import significance
+from ksznet.sky.maps import SkyMap
+from ksznet.stats.significance import SPARE_SAMPLES, significance
 from ksznet.stats.stacking import Stacker
 
+log = logging.getLogger(__name__)
 PASS_LEVEL = 0.003  # a null test fails at 3σ
-_POOL = 20_000  # at least this many random positions are measured
+_POOL = 20_000  # a small catalogue is moved as often as gives this many random positions
+_POOL_PIXELS = 5 * 10**9  # but less often if their discs would hold more pixels than this, a minute's work
+_TRIES = 6  # for a random position that lands on the mask
+
+
+@dataclass(frozen=True)
+class NullSettings:
+    """Which null tests to run. That on the half-difference map runs whenever there are half maps.
+
+    Args:
+        random_positions: The number of stacks at random positions; 0 leaves the test out. A plain mean takes one.
+        shuffles: The number of stacks with shuffled velocities; 0 leaves the test out.
+        simulated_cmb: Whether to stack a simulated CMB, which needs a temperature map with a beam.
+    """
+
+    random_positions: int = 1000
+    shuffles: int = 1000
+    simulated_cmb: bool = True
 
 
 @dataclass(frozen=True)
 class NullTest:
-    """A null profile with the errors of one stack, and the `p_value` of its being zero.
+    """A profile that should be zero.
 
-    For a test made of many stacks, `data_p_value` is the chance that one of them lies as far from zero as the data.
+    Attributes:
+        profile: The null stack, or the mean of many.
+        errors: Those of one stack.
+        p_value: The chance that noise gives a profile so far from zero.
+        data_p_value: For a test made of many stacks, the chance that one of them lies as far from zero as the data.
+        passed: Whether `p_value` is above `PASS_LEVEL`.
     """
 
     profile: Array
     errors: Array
     p_value: float
     data_p_value: float | None = None
+    passed: bool = field(init=False)
 
-    @property
-    def passed(self) -> bool:
-        return self.p_value > PASS_LEVEL
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "passed", self.p_value > PASS_LEVEL)
+
+
+def null_tests(
+    stack: Stack, data: StackedProfile, settings: NullSettings, halves: Iterable[SkyMap], seed: int
+) -> tuple[dict[str, NullTest], list[str]]:
+    """Run every null test that `settings` asks for and that makes sense for this stack.
+
+    Args:
+        stack: The measured objects.
+        data: Their stacked profile.
+        settings: Which tests.
+        halves: Two maps of half the data each, or none. They are taken one at a time, when their test runs.
+        seed: Names the tests' random streams.
+
+    Returns:
+        The tests by name, and a note for each that had to be left out.
+    """
+    tests: dict[str, NullTest] = {}
+    notes: list[str] = []
+    if not stack.is_plain:
+        ensembles = {"random_positions": random_positions_test, "shuffles": shuffled_velocities}
+        for name, ensemble in ensembles.items():
+            count = getattr(settings, name)
+            if count > data.dof + SPARE_SAMPLES:
+                log.info("Null test: %s", name.replace("_", " "))
+                tests[name] = ensemble(stack, data, count, stream(seed, name))
+            elif count:
+                notes.append(f"nulls.{name}={count} is too few for {data.dof} bins, so that test is left out.")
+    elif settings.random_positions:
+        log.info("Null test: random positions")
+        tests["random_positions"] = moved_mean(stack, stream(seed, "random_positions"))
+
+    difference = half_difference(halves, like=stack.sky)
+    if difference is not None and difference.any():
+        tests["half_difference"] = empty_map(stack, difference, stream(seed, "halves"))
+    elif difference is not None:
+        notes.append("The two half maps are the same, so the test on their difference is left out.")
+    del difference  # before the next map is made
+
+    if settings.simulated_cmb and stack.sky.beam and stack.sky.unit == "uK":
+        log.info("Null test: a simulated CMB")
+        cmb = cmb_map(stack.sky, stack.catalog.cosmology, stream(seed, "null cmb"))
+        tests["simulated_cmb"] = empty_map(stack, cmb, stream(seed, "cmb"))
+    return tests, notes
 
 
 def shuffled_velocities(stack: Stack, data: StackedProfile, count: int, rng: np.random.Generator) -> NullTest:
     """`count` stacks with the velocities dealt to other clusters."""
     return _ensemble(stack.stacker.shuffled(stack.temperatures, count, rng), data)
+
+
+def random_positions_test(stack: Stack, data: StackedProfile, count: int, rng: np.random.Generator) -> NullTest:
+    """`count` stacks at random positions."""
+    return _ensemble(random_position_stacks(stack, count, rng), data)
 
 
 def random_position_stacks(stack: Stack, count: int, rng: np.random.Generator) -> Array:
@@ -42,40 +122,87 @@ def random_position_stacks(stack: Stack, count: int, rng: np.random.Generator) -
     The catalogue is moved to random positions a few times. The positions are exchangeable, so dealing the velocities
     among them again gives a fresh stack without a fresh measurement.
     """
-    catalog, settings = stack.catalog, stack.settings
-    footprint, copies = occupancy(catalog), min(count, -(-_POOL // len(catalog)))
-    pool = catalog.select(np.tile(np.arange(len(catalog)), copies))
-    temperatures, pending = np.full((len(pool), stack.temperatures.shape[1]), np.nan), np.arange(len(pool))
-    for _ in range(6):  # those that land on the mask try again
-        ra, dec = random_positions(footprint, len(pending), rng)
-        moved = settings.probe.measure(
-            stack.sky, [stack.filtered], replace(pool.select(pending), ra=ra, dec=dec), stack.device
-        )
-        landed = moved.annuli.masked <= settings.max_masked
-        temperatures[pending[landed]] = moved.values[0][landed]
-        if not len(pending := pending[~landed]):
-            break
-    profiles = []
-    for part, share in zip(np.split(temperatures, copies), np.array_split(np.arange(count), copies), strict=True):
-        stacker = Stacker(stack.stacker.velocities, stack.weights[:, None] * np.isfinite(part), stack.device)
-        profiles.append(stacker.shuffled(part, len(share), rng))
-    profiles_array = np.concatenate(profiles)
-    return profiles_array[np.isfinite(profiles_array).all(1)]
+    probe = stack.settings.probe
+    disc_pixels = probe.disc_pixels(stack.sky.geometry, probe.scale(stack.catalog))
+    pool_size = min(_POOL, _POOL_PIXELS / disc_pixels)
+    copies = min(count, int(np.ceil(pool_size / len(stack.catalog))))
+    _, temperatures = _at_random_positions(stack, copies, rng)
+
+    batches = []
+    for copy, deals in zip(np.split(temperatures, copies), np.array_split(np.arange(count), copies), strict=True):
+        weights = stack.weights[:, None] * np.isfinite(copy)
+        stacker = Stacker(stack.stacker.velocities, weights, stack.device)
+        batches.append(stacker.shuffled(copy, len(deals), rng))
+    profiles = np.concatenate(batches)
+    return profiles[np.isfinite(profiles).all(1)]
 
 
-def random_positions_test(stack: Stack, data: StackedProfile, count: int, rng: np.random.Generator) -> NullTest:
-    """`count` stacks at random positions."""
-    return _ensemble(random_position_stacks(stack, count, rng), data)
+def moved_mean(stack: Stack, rng: np.random.Generator) -> NullTest:
+    """The plain mean with each object moved to a random position, which shows what the mask and the filter leave."""
+    catalog, temperatures = _at_random_positions(stack, copies=1, rng=rng)
+    moved = replace(stack, catalog=catalog, temperatures=temperatures)
+    landed = np.isfinite(temperatures).any(1)
+    return _single(moved.select(landed).profile(rng))
+
+
+def half_difference(halves: Iterable[SkyMap], like: SkyMap) -> Array | None:
+    """(first − second) / 2, which holds only noise, and 0 where either is masked; None without half maps."""
+    difference = np.zeros(0, np.float32)
+    masks = []
+    for half in halves:
+        if not half.geometry.same_as(like.geometry):
+            raise InputError("the half maps must have the pixels and the frame of the map; resample them to match")
+        if masks:
+            difference -= half.values
+        else:
+            difference = half.values.copy()
+        masks.append(half.good)
+        del half  # so that only one is in memory while the next is read
+    if not masks:
+        return None
+    if len(masks) != 2:
+        raise InputError(f"map.halves must be two maps, not {len(masks)}")
+
+    difference /= 2
+    for good in masks:
+        if good is not None:
+            difference[~good] = 0
+    return difference
 
 
 def empty_map(stack: Stack, values: Array, rng: np.random.Generator) -> NullTest:
-    """The stack of a map with no kSZ in it, such as a half-difference or a simulated CMB. It is filtered in place."""
-    null = stack.profile(rng, stack.measure(stack.filter(values, out=values)))
+    """The stack of a map with no SZ in it, such as a half-difference or a simulated CMB. It is filtered in place."""
+    filtered = stack.filter(values, out=values)
+    return _single(stack.profile(rng, stack.measure(filtered)))
+
+
+def _at_random_positions(stack: Stack, copies: int, rng: np.random.Generator) -> tuple[Catalog, Array]:
+    """`copies` of the catalogue at random positions in its footprint, and the map there; NaN if it stayed masked."""
+    footprint = occupancy(stack.catalog)
+    pool = stack.catalog.select(np.tile(np.arange(len(stack.catalog)), copies))
+    pool = replace(pool, ra=np.empty(len(pool)), dec=np.empty(len(pool)))
+    temperatures = np.full((len(pool), stack.temperatures.shape[1]), np.nan)
+
+    pending = np.arange(len(pool))
+    for _ in range(_TRIES):
+        pool.ra[pending], pool.dec[pending] = random_positions(footprint, len(pending), rng)
+        measured = stack.settings.probe.measure(stack.sky, [stack.filtered], pool.select(pending), stack.device)
+        landed = measured.annuli.masked <= stack.settings.max_masked
+        temperatures[pending[landed]] = measured.values[0][landed]
+        pending = pending[~landed]
+        if len(pending) == 0:
+            break
+    return pool, temperatures
+
+
+def _single(null: StackedProfile) -> NullTest:
     return NullTest(null.values, null.errors, null.significance().p_value)
 
 
 def _ensemble(profiles: Array, data: StackedProfile) -> NullTest:
-    count, mean, covariance = len(profiles), profiles.mean(0), np.atleast_2d(np.cov(profiles, rowvar=False))
+    count = len(profiles)
+    mean = profiles.mean(0)
+    covariance = np.atleast_2d(np.cov(profiles, rowvar=False))
     of_mean = significance(mean, covariance / count, n_samples=count)
     of_data = significance(data.values, covariance, n_samples=count)
     return NullTest(mean, np.sqrt(np.diag(covariance)), of_mean.p_value, of_data.p_value)

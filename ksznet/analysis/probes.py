@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 import torch
@@ -11,10 +10,17 @@ from ksznet.catalog import Catalog
 from ksznet.errors import InputError
 from ksznet.limits import require_memory
 from ksznet.physics.constants import ARCMIN, Array
+from ksznet.sky.geometry import Geometry
 from ksznet.sky.maps import SkyMap
 from ksznet.sky.measure import Annuli, measure_annuli
 
+MAX_BINS = 200
+MAX_REACH_DEG = 30.0  # of a typical object's disc; wider discs leave the sky too few independent regions for errors
+MAX_DISC_PIXELS = 250_000  # in the mean disc, which is 8° wide at nside 2048
+MAX_TOTAL_PIXELS = 10**9  # a catalogue whose discs hold no more than this, about ten seconds' work, may have larger ones
 _RADIANS = {"arcmin": ARCMIN, "deg": 60 * ARCMIN}
+_FINEST_BIN = 0.25  # pixels; finer bins are empty around most objects
+_BYTES_PER_SUM = 80  # for each object, edge and map, with the copies that stacking makes
 
 
 @dataclass(frozen=True)
@@ -27,11 +33,27 @@ class Measurement:
 
 @dataclass(frozen=True)
 class Probe(ABC):
-    """`bins` are radii in `unit`: "theta500", "arcmin" or "deg"."""
+    """A way to reduce the pixels around an object to one number for each bin.
+
+    Args:
+        bins: Rising radii.
+        unit: Theirs: "theta500", "arcmin" or "deg".
+    """
 
     bins: tuple[float, ...]
     unit: str
-    value_unit: ClassVar[str]
+
+    def __post_init__(self) -> None:
+        if self.unit not in ("theta500", *_RADIANS):
+            raise InputError(f"stack.unit must be theta500, arcmin or deg, not '{self.unit}'")
+        if len(self.radii) == 0 or self.radii[0] <= 0:
+            raise InputError("stack.bins needs two edges or more for a profile, or radii above 0 for apertures")
+        if len(self.radii) > MAX_BINS:
+            raise InputError(f"stack.bins gives {len(self.radii):,} bins, and the limit is {MAX_BINS}; use fewer")
+        if not np.all(np.diff(self.bins) > 0) or self.bins[0] < 0:
+            raise InputError("stack.bins must be rising numbers, from 0 or more")
+        if self.unit in _RADIANS:
+            self._check_reach(np.array([_RADIANS[self.unit]]))
 
     @property
     @abstractmethod
@@ -44,7 +66,12 @@ class Probe(ABC):
         """The edges of the annuli that are summed."""
 
     @abstractmethod
-    def _reduce(self, annuli: Annuli, scale: Array) -> Array: ...
+    def value_unit(self, map_unit: str) -> str:
+        """The unit of what is measured on a map in `map_unit`."""
+
+    @abstractmethod
+    def _reduce(self, annuli: Annuli, scale: Array) -> Array:
+        """The (maps, objects, bins) values of the sums in annuli."""
 
     @property
     @abstractmethod
@@ -55,35 +82,84 @@ class Probe(ABC):
         """Each object's radians per `unit`."""
         return catalog.theta500 if self.unit == "theta500" else np.full(len(catalog), _RADIANS[self.unit])
 
-    def measure(self, like: SkyMap, maps: list[Array], catalog: Catalog, device: torch.device) -> Measurement:
-        """Measure `maps`, which share the pixels and the mask of `like`."""
-        scale, geometry = self.scale(catalog), like.geometry
+    def disc_pixels(self, geometry: Geometry, scale: Array) -> float:
+        """The mean number of pixels within the last edge, for objects with this `scale`."""
+        solid_angles = 4 * np.pi * np.sin(self.edges[-1] * scale / 2) ** 2
+        return float(solid_angles.mean() / geometry.resolution**2)
+
+    def check(self, geometry: Geometry, catalog: Catalog) -> None:
+        """Refuse bins that are too fine for the map's pixels, or so wide that measuring would go on and on."""
+        scale = self.scale(catalog)
         width = self._finest * np.median(scale)
-        if width < geometry.resolution / 4:
+        if width < _FINEST_BIN * geometry.resolution:
             raise InputError(
                 f"bins {width / ARCMIN:.2g}′ wide are too fine for this map's {geometry.resolution / ARCMIN:.3g}′ "
                 "pixels; widen stack.bins (their unit is stack.unit)"
             )
-        require_memory(80 * len(catalog) * len(self.edges) * (len(maps) + 1), "this stack", "use fewer stack.bins")
-        annuli = measure_annuli(geometry, maps, like.good, geometry.locate(catalog), scale, self.edges, device)
+        self._check_reach(scale)
+        pixels = self.disc_pixels(geometry, scale)
+        limit = max(MAX_DISC_PIXELS, MAX_TOTAL_PIXELS / len(catalog))
+        if pixels > limit:
+            raise InputError(
+                f"stack.bins reach over {pixels:,.0f} pixels around each object, and for {len(catalog):,} objects the "
+                f"limit is {limit:,.0f}; end them sooner (their unit is stack.unit), or use a coarser map"
+            )
+
+    def require_memory(self, n_objects: int, n_maps: int) -> None:
+        """Refuse a stack whose sums cannot fit in this machine's memory."""
+        n_sums = n_objects * len(self.edges) * (n_maps + 1)
+        require_memory(_BYTES_PER_SUM * n_sums, "this stack", "use fewer stack.bins")
+
+    def measure(self, like: SkyMap, maps: list[Array], catalog: Catalog, device: torch.device) -> Measurement:
+        """Measure `maps`, which share the pixels and the mask of `like`, around each object."""
+        scale = self.scale(catalog)
+        annuli = measure_annuli(
+            geometry=like.geometry,
+            maps=maps,
+            good=like.good,
+            directions=like.geometry.locate(catalog),
+            scale=scale,
+            edges=self.edges,
+            device=device,
+        )
         return Measurement(self._reduce(annuli, scale), annuli)
+
+    def _check_reach(self, scale: Array) -> None:
+        reach_deg = np.degrees(self.edges[-1] * scale)
+        if np.median(reach_deg) > MAX_REACH_DEG * (1 + 1e-9):  # the limit itself passes, whatever the rounding
+            found = f"{np.median(reach_deg):,.4g}° from a typical object, and the limit is {MAX_REACH_DEG:g}°"
+        elif reach_deg.max() > 180:
+            found = f"{reach_deg.max():,.4g}° from the largest object, past the sphere's limit of 180°"
+        else:
+            return
+        raise InputError(f"stack.bins reach {found}; end them sooner (their unit is stack.unit)")
 
 
 @dataclass(frozen=True)
 class Profile(Probe):
-    """The mean temperature between consecutive `bins`."""
+    """The mean of the map in each annulus.
+
+    Args:
+        bins: The edges of the annuli.
+        unit: Theirs: "theta500", "arcmin" or "deg".
+    """
 
     bins: tuple[float, ...] = tuple(range(11))
     unit: str = "theta500"
-    value_unit = "µK"
 
     @property
     def edges(self) -> Array:
+        """The `bins`."""
         return np.array(self.bins, float)
 
     @property
     def radii(self) -> Array:
+        """The middle of each annulus."""
         return (self.edges[1:] + self.edges[:-1]) / 2
+
+    def value_unit(self, map_unit: str) -> str:
+        """That of the map."""
+        return map_unit
 
     @property
     def _finest(self) -> float:
@@ -95,23 +171,34 @@ class Profile(Probe):
 
 @dataclass(frozen=True)
 class Apertures(Probe):
-    """Compensated aperture photometry: the flux in a disc of each radius, less that in a ring of equal area."""
+    """Compensated aperture photometry, π R² × (the mean within R − the mean from R to √2 R), with R in arcmin.
+
+    Args:
+        bins: The radii R.
+        unit: Theirs: "theta500", "arcmin" or "deg".
+    """
 
     bins: tuple[float, ...] = tuple(np.linspace(1, 6, 9))
     unit: str = "arcmin"
-    value_unit = "µK arcmin²"
 
     @property
     def radii(self) -> Array:
+        """The `bins`."""
         return np.array(self.bins, float)
 
     @property
     def edges(self) -> Array:
+        """The centre, and both circles of each aperture."""
         return np.unique([0, *self.radii, *(np.sqrt(2) * self.radii)])
+
+    def value_unit(self, map_unit: str) -> str:
+        """That of the map, times an area."""
+        return f"{map_unit} arcmin²"
 
     @property
     def _finest(self) -> float:
         return float(self.radii[0] * (np.sqrt(2) - 1))
 
     def _reduce(self, annuli: Annuli, scale: Array) -> Array:
-        return annuli.compensated(self.edges, self.radii) * np.pi * (self.radii * scale[:, None] / ARCMIN) ** 2
+        radii_arcmin = self.radii * scale[:, None] / ARCMIN
+        return annuli.compensated(self.edges, self.radii) * np.pi * radii_arcmin**2

@@ -1,12 +1,16 @@
-"""The velocity-weighted stack of a catalogue on a map, with its covariance."""
+"""The stack of a catalogue on a map, with its covariance: weighted by velocity, or else the plain mean."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import torch
 
 from ksznet.analysis.probes import Probe, Profile
+from ksznet.analysis.resampling import StackedProfile, resampled
+from ksznet.analysis.screening import screen, with_masses
+from ksznet.analysis.weights import measured_variance, smooth_variance
 from ksznet.catalog import Catalog, Cuts
 from ksznet.errors import InputError
 from ksznet.physics.constants import ARCMIN, Array
@@ -15,45 +19,66 @@ from ksznet.sky.filters import HighPass, MapFilter
 from ksznet.sky.footprint import regions
 from ksznet.sky.maps import SkyMap
 from ksznet.sky.measure import CPU
-from ksznet.stats.significance import SPARE_SAMPLES, Significance, significance
+from ksznet.stats.significance import SPARE_SAMPLES
 from ksznet.stats.stacking import Stacker, effective_samples
 
 _REGION = 120 * ARCMIN  # the least size of a resampled region: neighbours closer than this share CMB and velocity
+_REGION_ELL = np.pi / _REGION  # lower multipoles are shared between regions, so resampling misses their variance
+_DISCS_PER_REGION = 3  # a region's width in disc radii, so that most discs lie within one region
+_FEWEST_REGIONS = 50
+_SAMPLES_PER_BIN = 5  # regions or resamples; with fewer, the covariance is too noisy to invert
 
 
 @dataclass(frozen=True)
 class StackSettings:
-    """`weights` is "smooth" (a fitted model of each object's variance), "paper" (its measured variance) or "uniform".
+    """How a map is filtered, measured and stacked.
 
-    An object goes if more than `max_masked` of its disc is masked.
+    Args:
+        probe: What is measured around each object: a `Profile` or `Apertures`.
+        high_pass: The filter, or None. "auto" is `HighPass()`, except on a Compton-y map, which has no CMB to remove.
+        weights: One over "smooth", a fitted model of each object's variance, or "paper", its measured variance; or
+            "uniform". They multiply the catalogue's own weights.
+        max_masked: An object goes if more than this share of its disc is masked.
+        bootstraps: The number of resamples behind the covariance.
     """
 
     probe: Probe = field(default_factory=Profile)
-    high_pass: HighPass | None = field(default_factory=HighPass)
-    weights: str = "smooth"
+    high_pass: HighPass | Literal["auto"] | None = "auto"
+    weights: Literal["smooth", "paper", "uniform"] = "smooth"
     max_masked: float = 0.2
     bootstraps: int = 1000
 
+    def __post_init__(self) -> None:
+        if self.weights not in ("smooth", "paper", "uniform"):
+            raise InputError(f"stack.weights must be smooth, paper or uniform, not '{self.weights}'")
+        n_bins = len(self.probe.radii)
+        if self.bootstraps < _SAMPLES_PER_BIN * n_bins:
+            raise InputError(f"{n_bins} bins need stack.bootstraps of {_SAMPLES_PER_BIN * n_bins} or more")
 
-@dataclass(frozen=True)
-class StackedProfile:
-    """A profile, and its covariance from resampling what amounts to `n_samples` independent sky regions."""
-
-    values: Array
-    covariance: Array
-    n_samples: float
-
-    @property
-    def errors(self) -> Array:
-        return np.sqrt(np.diag(self.covariance))
-
-    def significance(self, template: Array | None = None) -> Significance:
-        return significance(self.values, self.covariance, template, self.n_samples)
+    def filter_for(self, sky: SkyMap) -> MapFilter:
+        """The filter for maps like `sky`. It holds none of that map's values."""
+        like = sky.with_values(np.empty(0, np.float32))
+        if isinstance(self.high_pass, str):
+            return MapFilter(like, None if sky.unit == "y" else HighPass())
+        return MapFilter(like, self.high_pass)
 
 
 @dataclass(frozen=True)
 class Stack:
-    """A catalogue measured on a filtered map. Any other sky can go through the same filter, bins and weights."""
+    """A catalogue measured on a filtered map. Any other sky can go through the same filter, bins and weights.
+
+    Make one with `Stack.build`.
+
+    Attributes:
+        catalog: The objects that were kept.
+        settings: How they were measured.
+        filter: What the map went through.
+        filtered: The map after that.
+        temperatures: The probe's measurements, (objects, bins), with NaN where a bin has no good pixel.
+        weights: Each object's weight, with a mean of 1.
+        depth: The mean inverse variance around each object, if that is known.
+        device: Where the work is done.
+    """
 
     catalog: Catalog
     settings: StackSettings
@@ -61,7 +86,7 @@ class Stack:
     filtered: Array
     temperatures: Array
     weights: Array
-    depth: Array | None = None  # the mean inverse variance around each object
+    depth: Array | None = None
     device: torch.device = CPU
 
     @classmethod
@@ -74,35 +99,70 @@ class Stack:
         cuts: Cuts | None = None,
         device: torch.device = CPU,
     ) -> "Stack":
-        """Filter `sky` and measure it around each object. `depth` is an inverse-variance map on the same pixels."""
-        cls.check_velocities(catalog)
-        map_filter = MapFilter(SkyMap.blank(sky.geometry, sky.beam, sky.good), settings.high_pass)
+        """Filter a map and measure it around each object.
+
+        Args:
+            catalog: The objects. Without `v_los`, the stack is their plain mean.
+            sky: The map, in µK or Compton y. On the latter, the stack is always the plain mean.
+            settings: The bins, the filter and the weights.
+            depth: An inverse-variance map on the same pixels, in any unit.
+            cuts: The ledger that counts the objects that are dropped as masked or as outliers.
+            device: Where the work is done.
+
+        Returns:
+            The stack of the objects that are left.
+        """
+        cuts = cuts or Cuts()
+        probe = settings.probe
+        by_velocity = _uses_velocities(catalog, sky)
+        if probe.unit == "theta500":
+            catalog = with_masses(catalog, cuts)
+        catalog = screen(catalog, cuts, velocities=by_velocity, masses=by_velocity or probe.unit == "theta500")
+        if by_velocity:
+            cls.check_velocities(catalog)
+        probe.check(sky.geometry, catalog)
+        probe.require_memory(len(catalog), n_maps=1 + (settings.weights == "paper") + (depth is not None))
+
+        map_filter = settings.filter_for(sky)
         filtered = map_filter(sky.values)
-        maps = [
-            filtered,
-            *([np.square(filtered)] if settings.weights == "paper" else []),
-            *([] if depth is None else [depth]),
-        ]
-        measured = settings.probe.measure(sky, maps, catalog, device)
+        maps = {"filtered": filtered}
+        if settings.weights == "paper":
+            maps["squared"] = np.square(filtered)
+        if depth is not None:
+            maps["depth"] = depth
+        measured = probe.measure(sky, list(maps.values()), catalog, device)
+
         keep = (measured.annuli.masked <= settings.max_masked) & np.isfinite(measured.values[0]).any(1)
         if not keep.any():
             raise InputError(
                 "no object lies on the map's unmasked part; check map.frame, the masks and stack.max_masked, "
                 "and that the catalogue overlaps the map"
             )
-        (cuts or Cuts()).record("the catalogue", f"over {settings.max_masked:.0%} masked or off the map", keep)
-        catalog, temperatures = catalog.select(keep), measured.values[0][keep]
-        disc_means = measured.annuli.mean_between(0, len(settings.probe.edges) - 1)[:, keep, 0]
+        cuts.record("the catalogue", f"over {settings.max_masked:.0%} masked or off the map", keep)
+        catalog = catalog.select(keep)
+        temperatures = measured.values[0][keep]
+        whole_discs = measured.annuli.mean_between(0, len(probe.edges) - 1)
+        disc_means = dict(zip(maps, whole_discs[:, keep, 0], strict=True))
 
-        weights, own_depth = catalog.weights, None if depth is None else disc_means[-1]
+        weights = catalog.weights
         if settings.weights == "paper":
-            weights = weights / np.maximum(disc_means[1] - disc_means[0] ** 2, 1e-12)
+            weights = weights / measured_variance(disc_means["filtered"], disc_means["squared"])
         elif settings.weights == "smooth":
-            weights = weights / smooth_variance(temperatures, settings.probe.scale(catalog), own_depth)
-        return cls(catalog, settings, map_filter, filtered, temperatures, weights / weights.mean(), own_depth, device)
+            weights = weights / smooth_variance(temperatures, probe.scale(catalog), disc_means.get("depth"))
+        return cls(
+            catalog=catalog,
+            settings=settings,
+            filter=map_filter,
+            filtered=filtered,
+            temperatures=temperatures,
+            weights=weights / weights.mean(),
+            depth=disc_means.get("depth"),
+            device=device,
+        )
 
     @staticmethod
     def check_velocities(catalog: Catalog) -> None:
+        """Refuse velocities that cannot weight a stack."""
         if catalog.provenance.source == "map":
             raise InputError(
                 "these velocities were derived from a CMB map, so stacking on them would turn noise into a detection; "
@@ -115,22 +175,34 @@ class Stack:
 
     @property
     def sky(self) -> SkyMap:
-        """The map's pixels, beam and mask. Its unfiltered values are not kept."""
+        """The map's pixels, beam, mask and unit. Its unfiltered values are not kept."""
         return self.filter.like
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether this stack is the plain mean, for want of velocities or because the map is of Compton y."""
+        return not _uses_velocities(self.catalog, self.sky)
 
     @cached_property
     def stacker(self) -> Stacker:
+        """What turns an (objects, bins) matrix into a profile, with this stack's weights."""
         measured = np.isfinite(self.temperatures)
-        if (fewest := measured.sum(0).min()) <= measured.shape[1] + SPARE_SAMPLES < len(measured):
+        n_objects, n_bins = measured.shape
+        fewest = measured.sum(0).min()
+        if fewest <= n_bins + SPARE_SAMPLES < n_objects:
             raise InputError(f"one bin holds a pixel of only {fewest} objects; widen stack.bins for this map's pixels")
-        return Stacker(self.catalog.require("v_los"), self.weights[:, None] * measured, self.device)
+        weights = self.weights[:, None] * measured
+        if self.is_plain:
+            return Stacker.plain(weights, self.device)
+        return Stacker(self.catalog.require("v_los"), weights, self.device)
 
     @cached_property
     def regions(self) -> Array:
         """Each object's sky region. Regions are resampled whole, because neighbours are not independent."""
-        probe, n_bins = self.settings.probe, self.temperatures.shape[1]
-        size = max(_REGION, 3 * probe.edges[-1] * float(np.median(probe.scale(self.catalog))))
-        labels = regions(self.catalog, size, at_least=max(50, 5 * n_bins))
+        probe = self.settings.probe
+        n_bins = self.temperatures.shape[1]
+        width = max(_REGION, _DISCS_PER_REGION * probe.edges[-1] * float(np.median(probe.scale(self.catalog))))
+        labels = regions(self.catalog, width, at_least=max(_FEWEST_REGIONS, _SAMPLES_PER_BIN * n_bins))
         if effective_samples(labels) <= n_bins + SPARE_SAMPLES:
             raise InputError(
                 f"{len(self.catalog)} objects are too few for the covariance of {n_bins} bins; "
@@ -140,63 +212,89 @@ class Stack:
 
     def select(self, rows: Array | slice) -> "Stack":
         """The stack of some of the objects."""
-        arrays = {name: getattr(self, name) for name in ("temperatures", "weights", "depth")}
-        chosen = {name: values[rows] for name, values in arrays.items() if values is not None}
-        return replace(self, catalog=self.catalog.select(rows), **chosen)
+        return replace(
+            self,
+            catalog=self.catalog.select(rows),
+            temperatures=self.temperatures[rows],
+            weights=self.weights[rows],
+            depth=None if self.depth is None else self.depth[rows],
+        )
 
     def measure(self, filtered: Array) -> Array:
         """Another sky, which has been through `filter`, measured like the data: (objects, bins)."""
         return self.settings.probe.measure(self.sky, [filtered], self.catalog, self.device).values[0]
 
     def profile(self, rng: np.random.Generator, temperatures: Array | None = None) -> StackedProfile:
-        """The stacked profile of the data, or of other `temperatures`, with its bootstrap covariance."""
-        temperatures = self.temperatures if temperatures is None else temperatures
-        return resampled(self.stacker, temperatures, self.regions, self.settings.bootstraps, rng)
+        """The stack, T(R) = Σ wᵢ uᵢ Tᵢ(R) / Σ wᵢ |uᵢ|, where u is the velocity less its mean; or else the plain mean.
 
-    def mean_profile(self, rng: np.random.Generator) -> StackedProfile:
-        """The plain weighted mean, with no velocities: what all objects share, above all their thermal SZ."""
-        stacker = Stacker(np.ones(len(self.catalog)), self.stacker.weights, self.device, centred=False)
-        return resampled(stacker, self.temperatures, self.regions, self.settings.bootstraps, rng)
+        Args:
+            rng: Draws the resamples.
+            temperatures: Measurements to stack in place of the data's, (objects, bins).
+
+        Returns:
+            The profile, in the probe's unit, with its covariance. The kSZ makes it negative.
+        """
+        if self.is_plain:
+            return self.mean_profile(rng, temperatures)
+        return self._resampled(self.stacker, rng, temperatures)
+
+    def mean_profile(self, rng: np.random.Generator, temperatures: Array | None = None) -> StackedProfile:
+        """The plain mean, T(R) = Σ wᵢ Tᵢ(R) / Σ wᵢ: what all objects share, above all their thermal SZ.
+
+        Nothing cancels here, so this is the profile of the filtered map. Without a high-pass filter, all annuli share
+        an offset from the monopole and the largest scales, and the profile's zero level is marked as free.
+
+        Args:
+            rng: Draws the resamples.
+            temperatures: Measurements to stack in place of the data's, (objects, bins).
+
+        Returns:
+            The profile, in the probe's unit, with its covariance.
+        """
+        profile = self._resampled(Stacker.plain(self.stacker.weights, self.device), rng, temperatures)
+        high_pass = self.filter.high_pass
+        keeps_large_scales = high_pass is None or bool(high_pass.low < _REGION_ELL)
+        return replace(profile, free_level=keeps_large_scales and isinstance(self.settings.probe, Profile))
 
     def velocity_normalisation(self, r_v: float) -> Array:
-        """The factor from Eq. 1 to ThumbStack's −(v_rms / r_v) Σ w v T / Σ w v², which is positive for gas."""
-        velocities, weights = self.catalog.require("v_los"), self.stacker.weights
+        """The factor from `profile` to ThumbStack's estimator, −(v_rms / r_v) Σ w u T / Σ w u².
+
+        Args:
+            r_v: The velocities' correlation with the true ones.
+
+        Returns:
+            One factor for each bin. They are negative, so that gas gives a positive profile.
+        """
+        velocities = self.catalog.require("v_los")
         offsets = velocities - velocities.mean()
+        weights = self.stacker.weights
         return -offsets.std() / r_v * (np.abs(offsets) @ weights) / (offsets**2 @ weights)
 
     def image(self, size: int = 21) -> Array:
-        """The stack in two dimensions, out to the last bin's edge: rows run north and columns east."""
-        probe, velocities = self.settings.probe, self.catalog.require("v_los")
-        offsets = velocities - np.average(velocities, weights=self.weights)
-        signed = torch.as_tensor(self.weights * offsets, dtype=torch.float32, device=self.device)
+        """The stack in two dimensions, `size` pixels across the last edge: rows run north and columns east."""
+        signed = self.weights
+        if not self.is_plain:
+            velocities = self.catalog.require("v_los")
+            signed = self.weights * (velocities - np.average(velocities, weights=self.weights))
+        all_weights = torch.as_tensor(signed, dtype=torch.float32, device=self.device)
+
+        probe = self.settings.probe
         step = probe.scale(self.catalog) * 2 * probe.edges[-1] / size
-        sums, done = signed.new_zeros((2, size, size)), 0
         sky = self.sky.with_values(self.filtered)
+        sums = all_weights.new_zeros((size, size))
+        norms = all_weights.new_zeros((size, size))
+        done = 0
         for images in cutouts(sky, sky.geometry.locate(self.catalog), step, size, self.device):
-            weights = signed[done : done + len(images)]
-            sums[0] += torch.tensordot(weights, images.nan_to_num(), 1)
-            sums[1] += torch.tensordot(weights.abs(), images.isfinite().float(), 1)
+            weights = all_weights[done : done + len(images)]
+            sums += torch.tensordot(weights, images.nan_to_num(), 1)
+            norms += torch.tensordot(weights.abs(), images.isfinite().float(), 1)
             done += len(images)
-        return (sums[0] / sums[1]).cpu().numpy()
+        return (sums / norms).cpu().numpy()
+
+    def _resampled(self, stacker: Stacker, rng: np.random.Generator, temperatures: Array | None) -> StackedProfile:
+        values = self.temperatures if temperatures is None else temperatures
+        return resampled(stacker, values, self.regions, self.settings.bootstraps, rng)
 
 
-def resampled(stacker: Stacker, values: Array, labels: Array, count: int, rng: np.random.Generator) -> StackedProfile:
-    """The stack of `values`, with the covariance of `count` resamples of the regions in `labels`."""
-    n_samples = effective_samples(labels)
-    covariance = np.atleast_2d(np.cov(stacker.bootstrap(values, labels, count, rng), rowvar=False))
-    return StackedProfile(stacker(values), covariance * n_samples / (n_samples - 1), min(n_samples, count))
-
-
-def smooth_variance(temperatures: Array, *predictors: Array | None) -> Array:
-    """Each object's variance as a power law in the `predictors`, such as its size and its depth.
-
-    An object's own variance holds its signal, so weighting by that would bias the stack low.
-    """
-    variance = np.nanmean((temperatures - np.nanmean(temperatures, axis=0)) ** 2, axis=1)
-    varying = [
-        np.log(np.maximum(x, 1e-3 * x.mean())) for x in predictors if x is not None and np.ptp(x) > 1e-3 * x.mean()
-    ]
-    if not varying or len(variance) < 100 or not variance.any():
-        return np.ones(len(variance))
-    design = np.column_stack([np.ones(len(variance)), *varying])
-    return np.exp(design @ np.linalg.lstsq(design, np.log(variance + 1e-3 * variance.mean()), rcond=None)[0])
+def _uses_velocities(catalog: Catalog, sky: SkyMap) -> bool:
+    return catalog.v_los is not None and sky.unit != "y"

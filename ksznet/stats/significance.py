@@ -10,14 +10,23 @@ from ksznet.errors import InputError
 from ksznet.physics.constants import Array
 
 SPARE_SAMPLES = 4  # a covariance needs more samples than bins plus this
+_ASYMMETRY = 1e-5  # of the largest element: what printing a symmetric matrix to six digits leaves
+_OWN_VARIANCE = 1e-12  # a bin with a smaller share of its variance to itself repeats the others, up to rounding
+_UNDERFLOW = 1e-300  # near the smallest float64
 
 
 @dataclass(frozen=True)
 class Significance:
-    """χ² against zero, with `dof` bins, and its `p_value`.
+    """A measurement tested against zero, and against a template if one was given.
 
-    With a template, `amplitude` ± `amplitude_err` is its fit, `snr` their ratio, and `residual_chi2` what the fit
-    leaves. Without one, `snr` is the two-sided Gaussian equivalent of `p_value`.
+    Attributes:
+        chi2: χ² against zero.
+        dof: The number of bins.
+        p_value: The chance of so large a χ² from noise.
+        snr: The amplitude over its error. Without a template, the two-sided Gaussian equivalent of `p_value`.
+        amplitude: The multiple of the template that fits best.
+        amplitude_err: Its error.
+        residual_chi2: The χ² that the fit leaves.
     """
 
     chi2: float
@@ -32,10 +41,17 @@ class Significance:
 def significance(
     values: ArrayLike, covariance: ArrayLike, template: ArrayLike | None = None, n_samples: float | None = None
 ) -> Significance:
-    """Test `values` against zero, and fit `template` to them: S/N = tᵀC⁻¹d / √(tᵀC⁻¹t).
+    """Test data against zero, χ² = dᵀC⁻¹d, and fit a template to them, S/N = tᵀC⁻¹d / √(tᵀC⁻¹t).
 
-    If the covariance was estimated from `n_samples` independent regions or skies (not the number of resamples), p
-    comes from Hotelling's F, and the amplitude's error is widened (Dodelson & Schneider 2013).
+    Args:
+        values: The data d, in any unit.
+        covariance: Their covariance C.
+        template: The expected shape t.
+        n_samples: The number of independent regions or skies (not of resamples) that C was estimated from. With it,
+            p comes from Hotelling's F, and the amplitude's error is widened (Dodelson & Schneider 2013).
+
+    Returns:
+        χ², its p-value and the S/N, with the template's amplitude if there is one.
     """
     data = np.atleast_1d(np.asarray(values, float))
     dof = len(data)
@@ -45,26 +61,39 @@ def significance(
     white = _whiten(root, data, "values")
     chi2 = float(white @ white)
     log_p = _log_p(chi2, dof, n_samples)
+    p_value = float(np.exp(log_p))
     if template is None:
-        return Significance(chi2, dof, float(np.exp(log_p)), float(abs(special.ndtri_exp(log_p - np.log(2)))))
+        log_one_tail = log_p - np.log(2)
+        return Significance(chi2, dof, p_value, snr=float(abs(special.ndtri_exp(log_one_tail))))
 
     model = _whiten(root, np.atleast_1d(np.asarray(template, float)), "template")
     if not model.any():
         raise InputError("the template is zero in every bin")
-    amplitude = float(model @ white / (model @ model))
-    error = float(np.sqrt(_widening(dof, n_samples) / (model @ model)))
-    residual = float(np.sum((white - amplitude * model) ** 2))
-    return Significance(chi2, dof, float(np.exp(log_p)), amplitude / error, amplitude, error, residual)
+    information = model @ model
+    amplitude = float(model @ white / information)
+    error = float(np.sqrt(_widening(dof, n_samples) / information))
+    residual = white - amplitude * model
+    return Significance(
+        chi2=chi2,
+        dof=dof,
+        p_value=p_value,
+        snr=amplitude / error,
+        amplitude=amplitude,
+        amplitude_err=error,
+        residual_chi2=float(np.sum(residual**2)),
+    )
 
 
 def _cholesky(covariance: Array, dof: int) -> Array:
+    """The lower triangle L with L Lᵀ = C."""
     if covariance.shape != (dof, dof):
         raise InputError(f"{dof} values need a {dof}×{dof} covariance, not one of shape {covariance.shape}")
-    if not np.isfinite(covariance).all() or np.abs(covariance - covariance.T).max() > 1e-5 * np.abs(covariance).max():
+    finite = np.isfinite(covariance).all()
+    if not finite or np.abs(covariance - covariance.T).max() > _ASYMMETRY * np.abs(covariance).max():
         raise InputError("the covariance must be finite and symmetric")
     try:
         root = linalg.cholesky(covariance, lower=True)
-        if np.all(np.diag(root) ** 2 > 1e-12 * np.diag(covariance)):
+        if np.all(np.diag(root) ** 2 > _OWN_VARIANCE * np.diag(covariance)):
             return root
     except linalg.LinAlgError:
         pass
@@ -72,6 +101,7 @@ def _cholesky(covariance: Array, dof: int) -> Array:
 
 
 def _whiten(root: Array, vector: Array, name: str) -> Array:
+    """L⁻¹ × `vector`, whose noise is independent from bin to bin, with variance 1."""
     if vector.shape != (len(root),) or not np.isfinite(vector).all():
         raise InputError(f"the {name} must be {len(root)} finite numbers")
     return linalg.solve_triangular(root, vector, lower=True)
@@ -82,10 +112,17 @@ def _log_p(chi2: float, dof: int, n_samples: float | None) -> float:
     a = dof / 2
     if n_samples is None:
         p = special.gammaincc(a, chi2 / 2)
-        return float(np.log(p) if p > 1e-300 else special.xlogy(a - 1, chi2 / 2) - chi2 / 2 - special.gammaln(a))
-    b, x = (n_samples - dof) / 2, (n_samples - 1) / (n_samples - 1 + chi2)
+        if p > _UNDERFLOW:
+            return float(np.log(p))
+        return float(special.xlogy(a - 1, chi2 / 2) - chi2 / 2 - special.gammaln(a))
+
+    # The tail of Hotelling's F is the incomplete beta function I_x(b, a).
+    b = (n_samples - dof) / 2
+    x = (n_samples - 1) / (n_samples - 1 + chi2)
     p = special.betainc(b, a, x)
-    return float(np.log(p) if p > 1e-300 else b * np.log(x) + (a - 1) * np.log1p(-x) - np.log(b) - special.betaln(b, a))
+    if p > _UNDERFLOW:
+        return float(np.log(p))
+    return float(b * np.log(x) + (a - 1) * np.log1p(-x) - np.log(b) - special.betaln(b, a))
 
 
 def _widening(dof: int, n_samples: float | None) -> float:

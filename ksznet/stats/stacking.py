@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import torch
@@ -16,10 +17,14 @@ _OBJECTS_PER_TURN = 32  # at least, so that a ring's turns scatter as independen
 
 @dataclass(frozen=True)
 class Stacker:
-    """T(R) = Σ wᵢ uᵢ Tᵢ(R) / Σ wᵢ |uᵢ|, where u is the velocity less its weighted mean (Tanimura et al. 2022, Eq. 1).
+    """The stack T(R) = Σ wᵢ uᵢ Tᵢ(R) / Σ wᵢ |uᵢ| (Tanimura et al. 2022, Eq. 1).
 
-    `weights` is (objects, bins), and 0 where a bin was not measured. Taking the mean out of the velocities cancels
-    whatever all objects share, such as thermal SZ and dust. That is skipped if not `centred`.
+    Args:
+        velocities: Each object's velocity [km/s].
+        weights: w, as (objects, bins), and 0 where a bin was not measured.
+        device: Where the resamples are computed.
+        centred: Whether u is the velocity less its weighted mean, which cancels whatever all objects share, such as
+            thermal SZ and dust. Otherwise u is the velocity itself.
     """
 
     velocities: Array
@@ -27,22 +32,37 @@ class Stacker:
     device: torch.device
     centred: bool = True
 
+    @classmethod
+    def plain(cls, weights: Array, device: torch.device) -> Self:
+        """The stacker of the weighted mean, Σ wᵢ Tᵢ(R) / Σ wᵢ."""
+        return cls(np.ones(len(weights)), weights, device, centred=False)
+
     def __call__(self, temperatures: Array) -> Array:
         """The stacked profile of an (objects, bins) matrix."""
         return self._terms(temperatures).sum(0) / self._norms.sum(0)
 
+    def contributions(self, temperatures: Array) -> Array:
+        """Each object's part of the stacked profile, (objects, bins). The parts add up to it."""
+        return self._terms(temperatures) / self._norms.sum(0)
+
     def bootstrap(self, temperatures: Array, regions: Array, count: int, rng: np.random.Generator) -> Array:
-        """`count` profiles, each from regions drawn with replacement."""
+        """`count` profiles, each from regions drawn with replacement. `regions` numbers each object's from 0."""
         n_regions = int(regions.max()) + 1
-        terms = self._tensor(np.hstack([self._terms(temperatures), self._norms]))
-        totals = terms.new_zeros((n_regions, terms.shape[1])).index_add_(0, self._tensor(regions), terms)
+        by_object = self._tensor(np.hstack([self._terms(temperatures), self._norms]))
+        by_region = by_object.new_zeros((n_regions, by_object.shape[1]))
+        by_region.index_add_(0, self._tensor(regions), by_object)
+
         resamples = []
         for size in _sizes(count, BATCH_ELEMENTS[self.device.type] // n_regions):
             drawn = self._tensor(rng.integers(n_regions, size=(size, n_regions)))
-            times = totals.new_zeros(drawn.shape).scatter_add_(1, drawn, totals.new_ones(1).expand_as(drawn))
-            resamples.append(times @ totals)
+            times_drawn = by_region.new_zeros(drawn.shape)
+            times_drawn.scatter_add_(1, drawn, by_region.new_ones(1).expand_as(drawn))
+            resamples.append(times_drawn @ by_region)
         sums, norms = np.hsplit(torch.cat(resamples).cpu().numpy(), 2)
-        return np.divide(sums, norms, out=np.tile(self(temperatures), (count, 1)), where=norms > 0)
+
+        # A resample that drew no object for some bin keeps the data's value there.
+        profiles = np.tile(self(temperatures), (count, 1))
+        return np.divide(sums, norms, out=profiles, where=norms > 0)
 
     def shuffled(self, temperatures: Array, count: int, rng: np.random.Generator) -> Array:
         """`count` profiles, each with the velocities dealt to other objects.
@@ -50,18 +70,25 @@ class Stacker:
         The objects stand in a ring in random order, and so do the velocities. Each turn of one ring against the other
         is a uniformly random deal that shares no pair with the other turns, so one pair of permutations serves many.
         """
-        n = len(self.velocities)
-        terms = self._tensor(np.stack([self.weights * self._centred(temperatures), self.weights])).float()
+        n_objects, n_bins = self.weights.shape
+        weighted = self._tensor(self.weights * self._centred(temperatures)).float()
+        weights = self._tensor(self.weights).float()
         velocities = self._tensor(self.velocities - self.velocities.mean()).float()
+
         profiles = []
-        for turns in _sizes(count, n // _OBJECTS_PER_TURN):
-            objects, ring = (self._tensor(rng.permutation(n)) for _ in range(2))
-            dealt = velocities[torch.cat([ring, ring[: turns - 1]])].unfold(0, n, 1)
-            sums, step = terms.new_zeros((2, turns, terms.shape[2])), max(1, BATCH_ELEMENTS[self.device.type] // turns)
-            for rows, own in zip(objects.split(step), dealt.split(step, dim=1), strict=True):
-                sums[0].addmm_(own, terms[0, rows])
-                sums[1].addmm_(own.abs(), terms[1, rows])
-            profiles.append(sums[0] / sums[1])
+        for turns in _sizes(count, n_objects // _OBJECTS_PER_TURN):
+            objects = self._tensor(rng.permutation(n_objects))
+            ring = self._tensor(rng.permutation(n_objects))
+            closed_ring = velocities[torch.cat([ring, ring[: turns - 1]])]
+            dealt = closed_ring.unfold(0, n_objects, 1)  # (turns, objects), without a copy
+
+            sums = weights.new_zeros((turns, n_bins))
+            norms = weights.new_zeros((turns, n_bins))
+            step = max(1, BATCH_ELEMENTS[self.device.type] // turns)
+            for rows, their_velocities in zip(objects.split(step), dealt.split(step, dim=1), strict=True):
+                sums.addmm_(their_velocities, weighted[rows])
+                norms.addmm_(their_velocities.abs(), weights[rows])
+            profiles.append(sums / norms)
         return torch.cat(profiles).double().cpu().numpy()
 
     @cached_property
@@ -77,15 +104,24 @@ class Stacker:
         return self.weights * self._offsets * self._centred(temperatures)
 
     def _centred(self, values: Array) -> Array:
-        values = np.where(self.weights > 0, values, 0)
-        return values - self.centred * (self.weights * values).sum(0) / self.weights.sum(0)
+        measured = np.where(self.weights > 0, values, 0)
+        if not self.centred:
+            return measured
+        return measured - (self.weights * measured).sum(0) / self.weights.sum(0)
 
     def _tensor(self, values: Array) -> Tensor:
         return torch.as_tensor(values, device=self.device)
 
 
 def effective_samples(regions: Array) -> float:
-    """Kish's effective number of regions, which is lower than their count when they hold unequal numbers."""
+    """Kish's effective number of regions, (Σ nᵢ)² / Σ nᵢ², where region i holds nᵢ objects.
+
+    Args:
+        regions: Each object's region, numbered from 0.
+
+    Returns:
+        The number of regions if they hold equally many objects, and otherwise less.
+    """
     sizes = np.bincount(regions)
     return float(sizes.sum() ** 2 / np.square(sizes).sum())
 

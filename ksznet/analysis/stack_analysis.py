@@ -1,0 +1,284 @@
+"""The whole analysis of a catalogue on a map in one call: the stack, its gas fit, its splits and its null tests."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+import torch
+
+from ksznet.analysis.gasfit import GasModel
+from ksznet.analysis.nulls import NullSettings, null_tests
+from ksznet.analysis.probes import Apertures, Probe, Profile
+from ksznet.analysis.resampling import StackedProfile
+from ksznet.analysis.splits import Split
+from ksznet.analysis.stack import Stack, StackSettings
+from ksznet.analysis.stack_result import PlainMean, SampleResult, SplitResult, StackResult, ThumbStack
+from ksznet.analysis.velocity_scale import VelocityScale, is_calibrated, refuse_second_calibration
+from ksznet.catalog import TRUTH, Catalog, Cuts
+from ksznet.errors import InputError, blaming
+from ksznet.mocks.seeds import stream
+from ksznet.physics.constants import Array
+from ksznet.physics.gas import BetaProfile, GasProfile
+from ksznet.sky.maps import SkyMap
+from ksznet.sky.measure import CPU
+from ksznet.stats.significance import significance
+
+log = logging.getLogger(__name__)
+_PAPER_REACH = 4.0  # θ500
+_PLAUSIBLE_F_GAS = (0.003, 3.0)  # a factor of 30 either side of what clusters hold
+_DETECTION = 5.0  # S/N
+
+
+@dataclass(frozen=True)
+class Observation:
+    """A map with its companions, all on the same pixels.
+
+    Args:
+        sky: The map that is stacked.
+        depth: Its inverse variance, in any unit.
+        other_bands: Maps at other frequencies, each with its beam, for the matched filter.
+        halves: Two maps of half the data each, for a null test. A generator that reads them saves memory.
+    """
+
+    sky: SkyMap
+    depth: Array | None = None
+    other_bands: Sequence[SkyMap] = ()
+    halves: Iterable[SkyMap] = ()
+
+
+@dataclass(frozen=True)
+class GasSettings:
+    """How the gas is weighed.
+
+    Args:
+        profile: Its shape.
+        estimator: "matched", the matched filter, or "profile", the paper's fit to the stacked profile.
+        injected: A mock's true f_gas. With the catalogue's `v_true`, the result has the profile that it gives.
+    """
+
+    profile: GasProfile = field(default_factory=BetaProfile)
+    estimator: Literal["matched", "profile"] = "matched"
+    injected: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.estimator not in ("matched", "profile"):
+            raise InputError(f"stack.estimator must be matched or profile, not '{self.estimator}'")
+        self.profile.check()
+
+
+def stack_catalog(
+    catalog: Catalog,
+    maps: SkyMap | Observation,
+    settings: StackSettings = StackSettings(),
+    *,
+    r_v: float | None = None,
+    gas: GasSettings = GasSettings(),
+    nulls: NullSettings = NullSettings(),
+    split: Split | None = None,
+    image: bool = True,
+    seed: int = 0,
+    cuts: Cuts | None = None,
+    device: torch.device = CPU,
+) -> StackResult:
+    """Stack a map on a catalogue, as `ksznet stack` does.
+
+    Args:
+        catalog: The objects. Without `v_los`, the result is their plain mean.
+        maps: The map, in µK or Compton y, alone or with its companions.
+        settings: The bins, the filter and the weights.
+        r_v: For velocities that carry no record of their calibration: 1 if they are calibrated, or their correlation
+            with the truth if they have its rms. Without either, the result has a detection but no amplitudes.
+        gas: The gas profile and the estimator of f_gas.
+        nulls: Which null tests to run.
+        split: Ranges of a column to stack apart as well.
+        image: Whether to stack in two dimensions too.
+        seed: Names all random streams.
+        cuts: The ledger that counts the dropped objects.
+        device: Where the work is done.
+
+    Returns:
+        The profile with its significance, the gas fraction or the reason why there is none, and the null tests.
+    """
+    if not isinstance(maps, Observation):
+        maps = Observation(maps)
+    notes = _check_r_v(catalog, settings.probe, r_v)
+    scale = VelocityScale.of(catalog.provenance, r_v)
+    if split:
+        split.values(catalog)  # a wrong name fails before the work
+
+    log.info("Filtering the map and measuring %d objects", len(catalog))
+    stack = Stack.build(catalog, maps.sky, settings, depth=maps.depth, cuts=cuts, device=device)
+    other_bands = maps.other_bands
+    halves = maps.halves
+    del maps  # frees the unfiltered map and the depth, unless the caller holds them: at nside 8192 each is 3 GB
+
+    model = None
+    if not GasModel.lacks(stack):
+        stated = None if is_calibrated(catalog.provenance) else r_v
+        model = GasModel(stack, catalog, gas.profile, r_v=stated, other_bands=other_bands)
+    analysis = _Analysis(stack, catalog, model, gas, seed)
+    data, whole = analysis.sample()
+    injected_profile = analysis.injected_profile()
+    splits = analysis.splits(split) if split else ()
+    tests, left_out = null_tests(stack, data, nulls, halves, seed) if _can_test(whole) else ({}, [])
+
+    probe = settings.probe
+    return StackResult(
+        **vars(whole),
+        radii=probe.radii,
+        radii_unit=probe.unit,
+        profile_unit=probe.value_unit("y" if stack.sky.unit == "y" else "µK"),
+        high_pass=stack.filter.high_pass,
+        velocities=None if catalog.v_los is None else catalog.provenance,
+        n_regions=data.n_samples,
+        snr_paper=None if stack.is_plain else paper_snr(probe, data),
+        thumbstack=_thumbstack(stack, data, scale),
+        injected_f_gas=None if injected_profile is None else gas.injected,
+        injected_profile_uk=injected_profile,
+        splits=splits,
+        nulls=tests,
+        notes=(*notes, *_doubts(whole), *left_out),
+        image=stack.image() if image else None,
+        reach=float(probe.edges[-1]),
+        objects=analysis.objects(),
+    )
+
+
+def paper_snr(probe: Probe, data: StackedProfile) -> float | None:
+    """The S/N of Tanimura et al. (2022, Eq. 2): √(dᵀC⁻¹d) of the bins within 4 θ500.
+
+    Args:
+        probe: The bins.
+        data: The stacked profile d, with its covariance C.
+
+    Returns:
+        √χ², which is about √dof for pure noise; None unless the bins are a profile in θ500.
+    """
+    n_inner = int(np.count_nonzero(probe.edges[1:] <= _PAPER_REACH))
+    if n_inner == 0 or probe.unit != "theta500" or not isinstance(probe, Profile):
+        return None
+    inner = significance(data.values[:n_inner], data.covariance[:n_inner, :n_inner])
+    return float(np.sqrt(inner.chi2))
+
+
+@dataclass(frozen=True)
+class _Analysis:
+    """A measured stack with its gas model, from which the whole sample and each split get their numbers."""
+
+    stack: Stack
+    catalog: Catalog
+    model: GasModel | None
+    gas: GasSettings
+    seed: int
+
+    def sample(self, rows: Array | slice = slice(None)) -> tuple[StackedProfile, SampleResult]:
+        part = self.stack.select(rows)
+        mean = part.mean_profile(stream(self.seed, "mean"))
+        result = SampleResult(n_objects=len(part.catalog), unweighted=_plain_mean(mean))
+        if part.is_plain:
+            return mean, result
+
+        data = part.profile(stream(self.seed, "bootstrap"))
+        test = data.significance()
+        result = replace(
+            result,
+            profile_uk=data.values,
+            covariance=data.covariance,
+            chi2=test.chi2,
+            dof=test.dof,
+            p_value=test.p_value,
+            snr=test.snr,
+        )
+        return data, replace(result, **self._gas_fields(data, rows))
+
+    def _gas_fields(self, data: StackedProfile, rows: Array | slice) -> dict[str, Any]:
+        if self.model is None:
+            return {"withheld": GasModel.lacks(self.stack)}
+        fits = {"profile": self.model.fit_profile(data, rows)}
+        if self.gas.estimator == "matched":
+            fits["matched"] = self.model.fit_matched(stream(self.seed, "matched"), rows)
+        template = self.model.template(rows)
+        return asdict(fits[self.gas.estimator]) | {
+            "snr_template": f"{self.gas.profile.name} ({self.gas.estimator})",
+            "estimators": fits,
+            "reduced_chi2": fits["profile"].reduced_chi2,
+            "model_profile_uk": np.multiply(data.significance(template).amplitude or 0.0, template),
+        }
+
+    def splits(self, split: Split) -> tuple[SplitResult, ...]:
+        results = []
+        for low, high, rows in split.ranges(self.stack.catalog):
+            with blaming(f"{low:g} ≤ {split.column} < {high:g}"):
+                if len(rows) == 0:
+                    raise InputError("no object is in this range; change stack.split_edges")
+                _, sample = self.sample(rows)
+            results.append(SplitResult(**vars(sample), column=split.column, low=low, high=high))
+        return tuple(results)
+
+    def injected_profile(self) -> Array | None:
+        v_true = self.catalog.v_true
+        if self.model is None or self.gas.injected is None or v_true is None or not np.isfinite(v_true).all():
+            return None
+        truth = GasModel(self.stack, self.catalog.with_velocities(v_true, TRUTH), self.gas.profile)
+        return self.gas.injected * truth.template()
+
+    def objects(self) -> Catalog:
+        stack = self.stack
+        columns = {"stack_weight": stack.weights, "region": stack.regions, "temperatures": stack.temperatures}
+        if self.model and self.gas.estimator == "matched":
+            columns["flux"] = self.model.matched.fluxes
+            columns["flux_err"] = self.model.matched.information**-0.5
+        return stack.catalog.with_columns(columns)
+
+
+def _check_r_v(catalog: Catalog, probe: Probe, r_v: float | None) -> list[str]:
+    """Refuse an `r_v` that has no use, and say what it does for calibrated velocities."""
+    origin = catalog.provenance
+    if r_v is None:
+        return []
+    if catalog.v_los is None:
+        raise InputError(
+            "stack.r_v is given, but the catalogue has no v_los; name its velocities with "
+            "catalog.columns.v_los=COLUMN, or drop stack.r_v for the plain mean"
+        )
+    if not isinstance(probe, Apertures):
+        refuse_second_calibration(origin, r_v)
+    if r_v == 1 or not is_calibrated(origin):
+        return []
+    source = "their own recorded correlation" if origin.r else "stack.r_v"
+    return [f"These velocities are already calibrated, so stack.r_v does not scale f_gas; thumbstack uses {source}."]
+
+
+def _plain_mean(mean: StackedProfile) -> PlainMean:
+    result = PlainMean(profile=mean.values, covariance=mean.covariance, free_level=mean.free_level)
+    if mean.dof == 0:
+        return result
+    try:
+        test = mean.significance()
+    except InputError:  # a map without noise has a mean, but no covariance to invert
+        return result
+    return replace(result, chi2=test.chi2, dof=test.dof, p_value=test.p_value, snr=test.snr)
+
+
+def _can_test(sample: SampleResult) -> bool:
+    return not sample.is_plain or (sample.unweighted is not None and sample.unweighted.chi2 is not None)
+
+
+def _thumbstack(stack: Stack, data: StackedProfile, scale: VelocityScale) -> ThumbStack | None:
+    if stack.is_plain or scale.slope is None or not isinstance(stack.settings.probe, Apertures):
+        return None
+    factors = stack.velocity_normalisation(scale.r)
+    return ThumbStack(
+        profile=data.values * factors,
+        covariance=data.covariance * np.outer(factors, factors),
+        v_rms_kms=float(stack.catalog.require("v_los").std() * scale.slope / scale.r),
+    )
+
+
+def _doubts(sample: SampleResult) -> list[str]:
+    lowest, highest = _PLAUSIBLE_F_GAS
+    if sample.f_gas is None or abs(sample.snr or 0) <= _DETECTION or lowest < sample.f_gas < highest:
+        return []
+    return ["This f_gas is not physical. Check the units of the map and of v_los, and that receding means v > 0."]
