@@ -10,7 +10,7 @@ from pixell import enmap, reproject
 import ksznet
 from benchmarks.timing import Line, clusters, timed, versus
 from ksznet.analysis import nulls
-from ksznet.analysis.stack import StackedProfile
+from ksznet.analysis.resampling import StackedProfile
 from ksznet.models.trees.features import NfwFilter, Scene, measure
 from ksznet.sky.geometry import car
 from ksznet.sky.measure import CPU, measure_annuli

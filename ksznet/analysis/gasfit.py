@@ -14,6 +14,7 @@ from ksznet.analysis.stack import Stack
 from ksznet.analysis.velocity_scale import VelocityScale, refuse_second_calibration
 from ksznet.catalog import Catalog, Cuts
 from ksznet.errors import InputError
+from ksznet.io.catalogs import CatalogLike, as_catalog
 from ksznet.mocks.sky import ClusterGas
 from ksznet.physics.constants import Array
 from ksznet.physics.gas import GasProfile, tau500
@@ -62,7 +63,7 @@ class GasModel:
     """
 
     stack: Stack
-    clusters: Catalog
+    clusters: CatalogLike
     profile: GasProfile
     r_v: float | None = None
     other_bands: Sequence[SkyMap] = ()
@@ -70,12 +71,9 @@ class GasModel:
     def __post_init__(self) -> None:
         if lacking := self.lacks(self.stack):
             raise InputError(lacking)
-        uncounted = Cuts()  # the stack has dropped and counted the same rows
-        clusters = screen(with_masses(self.clusters, uncounted), uncounted, velocities=True, masses=True)
-        object.__setattr__(self, "clusters", clusters)
         for band in self.other_bands:
             band.require_temperature("the matched filter")
-        refuse_second_calibration(clusters.provenance, self.r_v)
+        refuse_second_calibration(self.painted.provenance, self.r_v)
         self.profile.check()
 
     @staticmethod
@@ -89,18 +87,25 @@ class GasModel:
             return "a gas fit needs the map's beam (map.beam_arcmin or map.beam_file)"
         return None
 
+    @cached_property
+    def painted(self) -> Catalog:
+        """The clusters without the outliers, which would otherwise reach the fit through their neighbours."""
+        clusters = as_catalog(self.clusters, self.stack.catalog.cosmology)
+        uncounted = Cuts()  # the stack has dropped and counted the same rows
+        return screen(with_masses(clusters, uncounted), uncounted, velocities=True, masses=True)
+
     @property
     def scale(self) -> VelocityScale:
         """What is known of the velocities' calibration."""
-        return VelocityScale.of(self.clusters.provenance, self.r_v)
+        return VelocityScale.of(self.painted.provenance, self.r_v)
 
     @cached_property
     def filtered(self) -> Array:
         """The model's map [µK], after the stack's filter."""
         slope = self.scale.slope or 1.0  # any slope gives the same S/N
-        expected = replace(self.clusters, v_los=slope * self.clusters.require("v_los"))
-        painted = ClusterGas(expected, self.profile, 1.0, self.stack.device).ksz(self.stack.sky)
-        return self.stack.filter(painted, out=painted)
+        expected = replace(self.painted, v_los=slope * self.painted.require("v_los"))
+        values = ClusterGas(expected, self.profile, 1.0, self.stack.device).ksz(self.stack.sky)
+        return self.stack.filter(values, out=values)
 
     @cached_property
     def temperatures(self) -> Array:

@@ -80,7 +80,9 @@ class MatchedFilter:
     def model_fluxes(self, filtered: Array) -> Array:
         """The same for a filtered sky with the CMB's frequency spectrum, given as the first band sees it."""
         already_applied = self.responses[0]
-        gain = np.divide(self._total_gain, already_applied, out=np.zeros_like(already_applied), where=already_applied > 0)
+        gain = np.divide(
+            self._total_gain, already_applied, out=np.zeros_like(already_applied), where=already_applied > 0
+        )
         return self._fluxes(self.modes.filter(filtered, gain))
 
     @cached_property

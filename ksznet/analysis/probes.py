@@ -17,7 +17,9 @@ from ksznet.sky.measure import Annuli, measure_annuli
 MAX_BINS = 200
 MAX_REACH_DEG = 30.0  # of a typical object's disc; wider discs leave the sky too few independent regions for errors
 MAX_DISC_PIXELS = 250_000  # in the mean disc, which is 8° wide at nside 2048
-MAX_TOTAL_PIXELS = 10**9  # a catalogue whose discs hold no more than this, about ten seconds' work, may have larger ones
+MAX_TOTAL_PIXELS = (
+    10**9
+)  # a catalogue whose discs hold no more than this, about ten seconds' work, may have larger ones
 _RADIANS = {"arcmin": ARCMIN, "deg": 60 * ARCMIN}
 _FINEST_BIN = 0.25  # pixels; finer bins are empty around most objects
 _BYTES_PER_SUM = 80  # for each object, edge and map, with the copies that stacking makes

@@ -1,5 +1,6 @@
 """Dividing a catalogue by the ranges of one column."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -23,7 +24,7 @@ class Split:
     """
 
     column: str
-    edges: tuple[float, ...] | None = None
+    edges: Sequence[float] | None = None
 
     def values(self, catalog: Catalog) -> Array:
         """The column."""
@@ -38,7 +39,7 @@ class Split:
         """The lower edge, the upper edge and the rows of each range. The last range includes its upper edge."""
         values = self.values(catalog)
         levels = np.unique(values[np.isfinite(values)])
-        if self.edges:
+        if self.edges is not None:
             edges = np.unique(self.edges)
         elif len(levels) <= _PARTS:
             edges = np.append(levels, np.inf)

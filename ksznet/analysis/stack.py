@@ -13,6 +13,7 @@ from ksznet.analysis.screening import screen, with_masses
 from ksznet.analysis.weights import measured_variance, smooth_variance
 from ksznet.catalog import Catalog, Cuts
 from ksznet.errors import InputError
+from ksznet.io.catalogs import CatalogLike, as_catalog
 from ksznet.physics.constants import ARCMIN, Array
 from ksznet.sky.cutouts import cutouts
 from ksznet.sky.filters import HighPass, MapFilter
@@ -92,7 +93,7 @@ class Stack:
     @classmethod
     def build(
         cls,
-        catalog: Catalog,
+        catalog: CatalogLike,
         sky: SkyMap,
         settings: StackSettings = StackSettings(),
         depth: Array | None = None,
@@ -102,7 +103,7 @@ class Stack:
         """Filter a map and measure it around each object.
 
         Args:
-            catalog: The objects. Without `v_los`, the stack is their plain mean.
+            catalog: The objects, as a `Catalog`, a table or a file. Without `v_los`, the stack is their plain mean.
             sky: The map, in µK or Compton y. On the latter, the stack is always the plain mean.
             settings: The bins, the filter and the weights.
             depth: An inverse-variance map on the same pixels, in any unit.
@@ -112,6 +113,7 @@ class Stack:
         Returns:
             The stack of the objects that are left.
         """
+        catalog = as_catalog(catalog)
         cuts = cuts or Cuts()
         probe = settings.probe
         by_velocity = _uses_velocities(catalog, sky)

@@ -18,6 +18,7 @@ from ksznet.analysis.stack_result import PlainMean, SampleResult, SplitResult, S
 from ksznet.analysis.velocity_scale import VelocityScale, is_calibrated, refuse_second_calibration
 from ksznet.catalog import TRUTH, Catalog, Cuts
 from ksznet.errors import InputError, blaming
+from ksznet.io.catalogs import CatalogLike, as_catalog
 from ksznet.mocks.seeds import stream
 from ksznet.physics.constants import Array
 from ksznet.physics.gas import BetaProfile, GasProfile
@@ -49,7 +50,7 @@ class Observation:
 
 
 @dataclass(frozen=True)
-class GasSettings:
+class GasFitSettings:
     """How the gas is weighed.
 
     Args:
@@ -68,14 +69,18 @@ class GasSettings:
         self.profile.check()
 
 
+_DEFAULT_GAS = GasFitSettings()
+_ALL_NULLS = NullSettings()
+
+
 def stack_catalog(
-    catalog: Catalog,
+    catalog: CatalogLike,
     maps: SkyMap | Observation,
     settings: StackSettings = StackSettings(),
     *,
     r_v: float | None = None,
-    gas: GasSettings = GasSettings(),
-    nulls: NullSettings = NullSettings(),
+    gas: GasFitSettings = _DEFAULT_GAS,
+    nulls: NullSettings = _ALL_NULLS,
     split: Split | None = None,
     image: bool = True,
     seed: int = 0,
@@ -85,7 +90,7 @@ def stack_catalog(
     """Stack a map on a catalogue, as `ksznet stack` does.
 
     Args:
-        catalog: The objects. Without `v_los`, the result is their plain mean.
+        catalog: The objects, as a `Catalog`, a table or a file. Without `v_los`, the result is their plain mean.
         maps: The map, in µK or Compton y, alone or with its companions.
         settings: The bins, the filter and the weights.
         r_v: For velocities that carry no record of their calibration: 1 if they are calibrated, or their correlation
@@ -101,6 +106,7 @@ def stack_catalog(
     Returns:
         The profile with its significance, the gas fraction or the reason why there is none, and the null tests.
     """
+    catalog = as_catalog(catalog)
     if not isinstance(maps, Observation):
         maps = Observation(maps)
     notes = _check_r_v(catalog, settings.probe, r_v)
@@ -170,7 +176,7 @@ class _Analysis:
     stack: Stack
     catalog: Catalog
     model: GasModel | None
-    gas: GasSettings
+    gas: GasFitSettings
     seed: int
 
     def sample(self, rows: Array | slice = slice(None)) -> tuple[StackedProfile, SampleResult]:

@@ -1,4 +1,4 @@
-"""The typed result of a stack. Its fields are the keys of result.json."""
+"""The typed result of a stack. result.json is its serialisation."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
@@ -9,10 +9,9 @@ import numpy as np
 from ksznet.analysis.gasfit import GasFit
 from ksznet.analysis.nulls import NullTest
 from ksznet.catalog import Catalog, Provenance
+from ksznet.io.results import HIDDEN, OPTIONAL
 from ksznet.physics.constants import Array
 from ksznet.sky.filters import HighPass
-
-_NOT_STORED = {"stored": False}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,18 +136,14 @@ class StackResult(SampleResult):
     n_regions: float | None = None
     snr_paper: float | None = None
     thumbstack: ThumbStack | None = None
-    injected_f_gas: float | None = None
-    injected_profile_uk: Array | None = None
+    injected_f_gas: float | None = field(default=None, metadata=OPTIONAL)
+    injected_profile_uk: Array | None = field(default=None, metadata=OPTIONAL)
     splits: tuple[SplitResult, ...] = ()
     nulls: dict[str, NullTest] = field(default_factory=dict)
-    notes: tuple[str, ...] = field(default=(), metadata=_NOT_STORED)
-    image: Array | None = field(default=None, repr=False, metadata=_NOT_STORED)
-    reach: float | None = field(default=None, metadata=_NOT_STORED)
-    objects: Catalog | None = field(default=None, repr=False, metadata=_NOT_STORED)
-
-    def stored(self) -> dict[str, Any]:
-        """The fields that result.json holds. The run adds the notes, and the image and the objects get files."""
-        return {f.name: getattr(self, f.name) for f in fields(self) if f.metadata.get("stored", True)}
+    notes: tuple[str, ...] = field(default=(), metadata=HIDDEN)
+    image: Array | None = field(default=None, repr=False, metadata=HIDDEN)
+    reach: float | None = field(default=None, metadata=HIDDEN)
+    objects: Catalog | None = field(default=None, repr=False, metadata=HIDDEN)
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> Self:

@@ -1,10 +1,12 @@
 """The options of `gas`: the shape of the gas around each cluster."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import ConfigDict, Discriminator, Field, NonNegativeFloat, PositiveFloat, Tag, model_validator
 
 from ksznet.config.section import Section
+
+Extent = Annotated[float, Field(gt=0, le=50)]  # the pixels to paint go as its square
 
 
 class GasOptions(Section):
@@ -12,15 +14,15 @@ class GasOptions(Section):
 
     profile: str
     """The profile's name."""
-    extent: PositiveFloat = 10.0
+    extent: Extent | None = 10.0
     """Where the gas ends [R500]."""
     injected: NonNegativeFloat | None = None
     """A mock's true f_gas, to draw beside the fit. It needs a v_true column."""
 
     @property
     def shape(self) -> dict[str, Any]:
-        """The arguments of the profile's class."""
-        return self.model_dump(exclude={"profile", "injected"})
+        """The arguments of the profile's class, with any `_target_` that names it."""
+        return self.model_dump(exclude={"profile", "injected"}, exclude_none=True)
 
 
 class BetaGas(GasOptions):
@@ -49,4 +51,37 @@ class GnfwGas(GasOptions):
     """The inner slope."""
 
 
-GasSettings = Annotated[BetaGas | GnfwGas, Field(discriminator="profile")]
+class OtherGas(GasOptions):
+    """A profile that `_target_` names, or that `PROFILES` lists. Any further option goes to its class."""
+
+    model_config = ConfigDict(extra="allow")
+
+    profile: str = "own"
+    """The profile's name."""
+    target: str | None = Field(default=None, alias="_target_")
+    """Your own subclass of ksznet.GasProfile, as module.Class."""
+    extent: Extent | None = None
+    """Where the gas ends [R500]; by default where the class says."""
+
+    @model_validator(mode="after")
+    def _check_listed(self) -> Self:
+        if self.target is None:
+            from ksznet.physics.gas import PROFILES  # only here, because it loads NumPy
+
+            if self.profile not in PROFILES:
+                raise ValueError(f"choose gas.profile from {', '.join(PROFILES)}, or name a class with gas._target_")
+        return self
+
+
+def _kind(options: Any) -> str:
+    """Which class checks these options. They are a dictionary when they are read, and a section when written."""
+    values = options if isinstance(options, dict) else getattr(options, "__dict__", {})
+    names_class = values.get("_target_") or values.get("target")
+    profile = values.get("profile")
+    return profile if profile in ("beta", "gnfw") and not names_class else "other"
+
+
+GasSettings = Annotated[
+    Annotated[BetaGas, Tag("beta")] | Annotated[GnfwGas, Tag("gnfw")] | Annotated[OtherGas, Tag("other")],
+    Discriminator(_kind),
+]

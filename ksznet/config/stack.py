@@ -13,11 +13,12 @@ class StackOptions(Section):
     probe: Literal["profile", "apertures"] = "profile"
     """A radial profile, or compensated aperture photometry."""
     bins: Annotated[Rising, Field(min_length=1, max_length=201)] | None = None
-    """The edges of the profile (by default 0 to 10 θ500), or the radii of the apertures (1′ to 6′)."""
+    """The edges of the profile (by default 0 to 10 θ500), or the radii of the apertures (1′ to 6′); 200 at most."""
     unit: Literal["theta500", "arcmin", "deg"] | None = None
     """The unit of the bins."""
     filter: Range | Literal["auto"] | None = "auto"
-    """The multipoles between which a high-pass filter rises, or null. auto is [360,720], but null for apertures."""
+    """The multipoles between which a high-pass filter rises, or null. auto is [360,720], but null for apertures
+    and on a Compton-y map."""
     weights: Literal["smooth", "paper", "uniform"] = "smooth"
     """One over a smooth model of each object's variance, one over its measured variance, or equal."""
     max_masked: float = Field(default=0.2, ge=0, le=1)
@@ -27,7 +28,8 @@ class StackOptions(Section):
     estimator: Literal["matched", "profile"] = "matched"
     """f_gas from a matched filter, or from a fit to the profile as in Tanimura et al."""
     r_v: float | None = Field(default=None, ge=0.01, le=1)
-    """For velocities that are not calibrated: their correlation with the true ones."""
+    """Needed for f_gas from velocities of unknown origin: 1 if they are calibrated, or, if they have the true rms,
+    their correlation with the truth."""
     split: str | None = None
     """A column to split the sample by."""
     split_edges: list[float] | None = Field(default=None, min_length=2)
@@ -42,7 +44,7 @@ class NullOptions(Section):
     """The null tests. A count of 0 leaves a test out."""
 
     random_positions: int = Field(default=1000, ge=0, le=10**6)
-    """Stacks at random positions."""
+    """Stacks at random positions. A plain mean takes only one."""
     shuffles: int = Field(default=1000, ge=0, le=10**6)
     """Stacks with the velocities dealt to other objects."""
     simulated_cmb: bool = True

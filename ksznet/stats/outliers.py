@@ -33,7 +33,9 @@ def far_above(values: Array, times_rms: float, share: float = 1.0, floor: float 
     sum_of_rest = np.cumsum(squares[::-1])[::-1][1:]
 
     in_upper_half = (n_below > len(rising) / 2) & (sum_below > 0)
-    apart = (squares[1:] > times_rms**2 * sum_below / n_below) & (candidates > floor) & (candidates >= gap * rising[:-1])
+    apart = (
+        (squares[1:] > times_rms**2 * sum_below / n_below) & (candidates > floor) & (candidates >= gap * rising[:-1])
+    )
     matter = sum_of_rest > share * sum_below
     starts = candidates[in_upper_half & apart & matter]
     return values >= starts[0] if len(starts) else np.zeros(len(values), bool)

@@ -72,7 +72,7 @@ def test_imperfect_velocities_do_not_bias_f_gas(clusters, signal, rng):
     scatter = rng.normal(0, 225, len(clusters))
     runs = [fits(replace(clusters, v_los=0.64 * (clusters.v_los + sign * scatter)), signal, rng)[0] for sign in (1, -1)]
     assert np.mean([fit.f_gas for fit in runs]) == pytest.approx(0.09, rel=0.07)
-    unscaled = replace(clusters, v_los=0.8 * (clusters.v_los + scatter))
+    unscaled = clusters.with_velocities(0.8 * (clusters.v_los + scatter), Provenance())
     assert fits(unscaled, signal, rng, r_v=0.8)[0].f_gas == pytest.approx(runs[0].f_gas, rel=0.01)
 
 

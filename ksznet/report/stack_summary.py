@@ -1,0 +1,80 @@
+"""A stack's result in a few sentences."""
+
+import re
+
+import numpy as np
+
+from ksznet.analysis.stack_comparison import Comparison
+from ksznet.analysis.stack_result import PlainMean, StackResult
+
+_LIKE_A_VELOCITY = re.compile(r"^(input_)?v|vel|los|(?<!s)pec|km.?s", re.IGNORECASE)
+
+
+def summary(result: StackResult) -> str:
+    """What was found, what is withheld and why, and how the null tests went."""
+    if result.is_plain and result.unweighted:
+        sentences = [*_plain_mean(result, result.unweighted), _why_plain(result)]
+    else:
+        sentences = _detection(result)
+
+    failed = [name for name, test in result.nulls.items() if not test.passed]
+    if failed:
+        sentences.append(f"Null tests FAILED: {', '.join(failed)}.")
+    elif len(result.nulls) == 1:
+        sentences.append("The null test passes.")
+    elif result.nulls:
+        sentences.append(f"All {len(result.nulls)} null tests pass.")
+    return " ".join(sentences)
+
+
+def comparison_summary(compared: Comparison) -> str:
+    """Each stack's S/N."""
+    sentences = ["These are the plain means."] if compared.plain else []
+    for name, headline in compared.stacks.items():
+        sentences.append(f"{name}: no S/N." if headline.snr is None else f"{name}: S/N = {headline.snr:.1f}.")
+    return " ".join(sentences)
+
+
+def _detection(result: StackResult) -> list[str]:
+    text = f"The stack of {result.n_objects:,} objects has S/N = {result.snr:.1f}"
+    if result.f_gas is not None:
+        text += f" and f_gas = {result.f_gas:.3f} ± {result.f_gas_err:.3f}"
+    if result.injected_f_gas is not None:
+        text += f" (injected: {result.injected_f_gas:g})"
+    sentences = [f"{text}; χ² against zero is {result.chi2:.1f} for {result.dof} bins (p = {result.p_value:.2g})."]
+    if result.withheld:
+        sentences.append(f"There is no f_gas, because {result.withheld}.")
+    return sentences
+
+
+def _plain_mean(result: StackResult, mean: PlainMean) -> list[str]:
+    errors = np.sqrt(np.diag(mean.covariance))
+    first_bin = f"{mean.profile[0]:.3g} ± {errors[0]:.2g} {result.profile_unit}"
+    sentences = [f"The plain mean of {result.n_objects:,} objects is {first_bin} in the first bin."]
+    if mean.free_level:
+        sentences.append("Its zero level is the map's mean, so only differences between bins are tested.")
+    if result.high_pass:
+        scales = f"ℓ = {result.high_pass.low:g}–{result.high_pass.high:g}"
+        sentences.append(
+            f"The filter takes out the scales below {scales}, the signal's too; stack.filter=null keeps them."
+        )
+
+    if mean.chi2 is None:
+        sentences.append("There is no S/N and no null test, which need noise, and two bins if the zero level is free.")
+    else:
+        sentences.append(f"S/N = {mean.snr:.1f} (χ² = {mean.chi2:.1f}, dof = {mean.dof}, p = {mean.p_value:.2g}).")
+    return sentences
+
+
+def _why_plain(result: StackResult) -> str:
+    if result.profile_unit.startswith("y"):
+        return "A Compton-y map holds no kSZ, so no velocities are used."
+    names: list[str] = []
+    if result.objects is not None:
+        names = [name for name in result.objects.extra if _LIKE_A_VELOCITY.search(name)]
+        names += ["v_true"] if result.objects.v_true is not None else []
+    column = " or ".join(f"'{name}'" for name in names) or "a column"
+    return (
+        "The catalogue has no v_los, so there is no kSZ stack and no f_gas; "
+        f"if {column} holds its velocities, name it with catalog.columns.v_los=COLUMN."
+    )
