@@ -141,14 +141,14 @@ def moved_mean(stack: Stack, rng: np.random.Generator) -> NullTest:
     """The plain mean with each object moved to a random position, which shows what the mask and the filter leave."""
     catalog, temperatures = _at_random_positions(stack, copies=1, rng=rng)
     moved = replace(stack, catalog=catalog, temperatures=temperatures)
-    landed = np.isfinite(temperatures).any(1)
+    landed = np.flatnonzero(np.isfinite(temperatures).any(1))
     return _single(moved.select(landed).profile(rng))
 
 
 def half_difference(halves: Iterable[SkyMap], like: SkyMap) -> Array | None:
     """(first − second) / 2, which holds only noise, and 0 where either is masked; None without half maps."""
     difference = np.zeros(0, np.float32)
-    masks = []
+    masks: list[Array | None] = []
     for half in halves:
         if not half.geometry.same_as(like.geometry):
             raise InputError("the half maps must have the pixels and the frame of the map; resample them to match")

@@ -10,7 +10,10 @@ def gas_profile(options: GasOptions) -> GasProfile:
     """The profile of the `gas` section: a user's own class, or one of the package's."""
     shape = options.shape
     try:
-        profile = build(shape, GasProfile, "gas") if "_target_" in shape else PROFILES[options.profile](**shape)
+        if "_target_" in shape:
+            profile = build(shape, GasProfile, "gas")  # type: ignore[type-abstract]
+        else:
+            profile = PROFILES[options.profile](**shape)
         profile.check()
     except TypeError as error:
         raise InputError(f"the gas profile cannot use its options ({error}); correct them") from None
