@@ -19,8 +19,9 @@ from pytorch_lightning.profilers import SimpleProfiler
 import ksznet
 from benchmarks.timing import Line, random_box
 from ksznet.models.nn.cnn3d import Cnn3d
-from ksznet.models.nn.data import ShardData, shard_volume
+from ksznet.models.nn.data import ShardData
 from ksznet.models.nn.hardware import Hardware
+from ksznet.models.nn.inputs import shard_volume
 
 _WARM_UP = 10  # steps
 

@@ -5,9 +5,17 @@ defaults:
   - cosmology: default
   - data: rsd
   - model: cnn3d
+  - logger: wandb
+  - callbacks: default
+  - optimizer: default
+  - scheduler: linear
   - catalog: generic
   - galaxies: generic
   - map: generic
   - gas: beta
   - study: noise
   - experiment: null
+
+# What is left when a group is dropped, as by logger=null.
+logger: {}
+callbacks: {}

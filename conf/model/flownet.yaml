@@ -1,5 +1,1 @@
-# @package _global_
-model:
-  name: flownet
-trainer:
-  batch_size: 512
+name: flownet

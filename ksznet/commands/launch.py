@@ -2,12 +2,13 @@
 
 import logging
 import os
+import sys
 import warnings
 from importlib import import_module
 from typing import Any
 
 from ksznet.config.common import Job
-from ksznet.config.compose import settings_of
+from ksznet.config.compose import config_folders, settings_of
 from ksznet.config.request import Request
 from ksznet.errors import InputError
 from ksznet.runs.folder import Folder
@@ -34,6 +35,8 @@ def run(command: str, *words: str) -> dict[str, Any]:
 
 def execute(request: Request, settings: Job) -> dict[str, Any]:
     """Run a command, unless its folder already holds the result."""
+    _, *own_folders = map(str, config_folders(request))  # a `_target_` may name a module that lies in one
+    sys.path.extend(folder for folder in own_folders if folder not in sys.path)
     folder = Folder.open(request.command, settings)
     if folder.is_finished:
         result = folder.result()

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import ConfigDict, Discriminator, Field, PositiveFloat, PositiveInt, Tag
 
 from ksznet.config.section import Section
 
@@ -42,7 +42,7 @@ class Cnn3dOptions(NetworkOptions):
     cell_size: PositiveFloat = 10.0
     """A cell's side [Mpc/h]."""
     learning_rate: PositiveFloat = 1e-3
-    """The peak learning rate."""
+    """The peak learning rate; from a checkpoint, by default 3e-4."""
 
 
 class FlowNetOptions(NetworkOptions):
@@ -57,7 +57,18 @@ class FlowNetOptions(NetworkOptions):
     pair_width: PositiveInt = 48
     """The width of the layers that see one neighbour."""
     learning_rate: PositiveFloat = 3e-3
-    """The peak learning rate."""
+    """The peak learning rate; from a checkpoint, by default 3e-4."""
+
+
+class OwnNetworkOptions(NetworkOptions):
+    """A user's own network. Any further option is an argument of its class."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str = "own"
+    """The model's name. Results and checkpoints take that of the class."""
+    target: str = Field(alias="_target_")
+    """A subclass of ksznet.VelocityNetwork, as module.Class."""
 
 
 class LinearOptions(ModelOptions):
@@ -110,7 +121,29 @@ class TauOptions(MapModelOptions):
     """The model's name."""
 
 
+def _kind(model: Any) -> str | None:
+    """Which class of options a `model` section has: a `_target_` wins over the name."""
+    if isinstance(model, dict):
+        return "own" if "_target_" in model else model.get("name")
+    return "own" if isinstance(model, OwnNetworkOptions) else getattr(model, "name", None)
+
+
+def is_network(model: Any) -> bool:
+    """Whether a `model` section, as it was composed, describes a network."""
+    return isinstance(model, dict) and _kind(model) in ("cnn3d", "flownet", "own")
+
+
 ModelSettings = Annotated[
-    Cnn3dOptions | FlowNetOptions | LinearOptions | CubeLinearOptions | TreeOptions | TauOptions,
-    Field(discriminator="name"),
+    Annotated[Cnn3dOptions, Tag("cnn3d")]
+    | Annotated[FlowNetOptions, Tag("flownet")]
+    | Annotated[LinearOptions, Tag("linear")]
+    | Annotated[CubeLinearOptions, Tag("linear_t21")]
+    | Annotated[TreeOptions, Tag("lightgbm")]
+    | Annotated[TauOptions, Tag("tau")]
+    | Annotated[OwnNetworkOptions, Tag("own")],
+    Discriminator(
+        _kind,
+        custom_error_type="unknown_model",
+        custom_error_message="names no model; choose one with model=, or name your own network in _target_",
+    ),
 ]

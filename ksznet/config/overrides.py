@@ -25,7 +25,7 @@ def for_hydra(override: str, job: type[Section], groups: Collection[str]) -> str
         raise InputError(f"'{override}' is not of the form option=value; --help lists the options")
     value = override.partition("=")[2]
     if name in groups:
-        return f"{name}={value}"
+        return f"~{name}" if value == "null" and name != "experiment" else f"{name}={value}"
     option = find_option(job, name)
     if option and option.is_text:
         value = _text(value, option)

@@ -1,10 +1,10 @@
 """What linear theory and the nearest neighbours say about each target: the inputs of the flow network.
 
-Flows are displacements in Mpc/h (velocity over aHf), so they mean the same at every redshift. Each array is either
-odd or even under a flip along the line of sight, and none changes under a rotation about it.
+Flows are displacements Ψ = v / (aHf) in Mpc/h, so they mean the same at every redshift. `flow_names` lists the inputs.
+The constants here only bring each input to about zero mean and unit variance. Every trained network depends on them.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -12,139 +12,228 @@ import numpy as np
 from scipy.fft import next_fast_len
 
 from ksznet.physics.constants import Array
+from ksznet.velocity import flow_names as names
 from ksznet.velocity.clusters import cluster_tracers
 from ksznet.velocity.groups import Neighbours, groups
 from ksznet.velocity.linear import LinearField, gaussian
 from ksznet.velocity.mesh import Mesh
 from ksznet.velocity.volume import SURVEY_CELL, Volume
 
-SCALES = (4.0, 8.0, 15.0, 35.0)  # Mpc/h
-N_ODD, N_EVEN = 4 * len(SCALES) + 4, 8 * len(SCALES) + 12
-_BATCH = 4096
+Columns = dict[str, Array]
+
+_BATCH = 4096  # targets, whose neighbours then take a few MB
+
+# BOSS's CMASS sample, against which every other is described.
+_USUAL_DENSITY = 3e-4  # galaxies per (Mpc/h)³
+_USUAL_BIAS = 2.0
+_USUAL_SIGMA8 = 0.65  # at z = 0.5
+_USUAL_GROWTH_RATE = 0.7
+_USUAL_CLUSTER_DENSITY = 3e-5  # per (Mpc/h)³
+
+_LIGHT_HALO_DENSITY = 1e-3  # per (Mpc/h)³; halos that are as common as this, or more so, have a heaviness of 0
+_LOWEST_DENSITY = 0.2  # of the typical n̄; it caps the weight of a neighbour at the survey's edge
+_DENSITY_SLOPE = 1.2  # the rms of δ falls about as R^−1.2 between the smallest and the largest scale
 
 
-def flow_features(volume: Volume, neighbours: int) -> Iterator[dict[str, Array]]:
-    """Batches of `odd` and `even` (per target), `near_odd` and `near_even` (per neighbour), and `unit` (aHf)."""
+def flow_features(volume: Volume, neighbours: int) -> Iterator[Columns]:
+    """The flow network's inputs for the volume's targets, in order and in batches.
+
+    Args:
+        volume: The tracers and the targets.
+        neighbours: How many of the nearest galaxies and clusters to describe for each target.
+
+    Yields:
+        `odd` and `even` (targets × features), `near_odd` and `near_even` (targets × neighbours × features), and
+        `unit`, which is aHf [km/s per Mpc/h].
+    """
     flow = _Flow(volume)
-    whole = flow.per_target()
-    nearest = Neighbours(flow.points if flow.clusters else flow.points[: flow.n], flow.volume.mesh.lengths, neighbours)
+    per_target = flow.per_target()
+    candidates = flow.points if flow.cluster_volume else flow.points[: flow.n_galaxies]
+    nearest = Neighbours(candidates, flow.volume.mesh.lengths, neighbours)
     for start in range(0, len(volume), _BATCH):
-        batch = slice(start, start + _BATCH)
-        yield {name: values[batch] for name, values in whole.items()} | flow.per_neighbour(nearest, flow.own[batch])
+        rows = slice(start, start + _BATCH)
+        batch = {name: values[rows] for name, values in per_target.items()}
+        yield batch | flow.per_neighbour(nearest, flow.target_rows[rows])
 
 
 class _Flow:
-    """`points` are the `n` galaxies, with fingers of God collapsed, and then the clusters. `own` are the targets."""
+    """The linear flow at `points`: first the galaxies, with their fingers of God collapsed, and then the clusters."""
 
     def __init__(self, volume: Volume) -> None:
-        if volume.observer is None:  # a survey's cell, so that both give the same features
-            size = volume.mesh.lengths[0]
-            volume = replace(volume, mesh=Mesh.cubic(size, next_fast_len(round(size / SURVEY_CELL), real=True)))
-        self.volume, self.n = volume, len(volume.tracers)
+        volume = _on_a_surveys_mesh(volume)
+        self.volume = volume
+        self.n_galaxies = len(volume.tracers)
+        self.target_rows = self.n_galaxies + volume.rows
+
         self.richness, self.to_centre = groups(volume)
         collapsed = volume.tracers + self.to_centre[:, None] * volume.lines_of_sight(volume.tracers)
-        self.points, self.own = np.concatenate([collapsed, volume.clusters]), self.n + volume.rows
+        self.points = np.concatenate([collapsed, volume.clusters])
         self.directions = volume.lines_of_sight(self.points)
         self.observed = LinearField(replace(volume, tracers=collapsed))
+
         found = cluster_tracers(volume)
-        self.clusters: Volume | None = found[0] if found else None
+        self.cluster_volume: Volume | None = found[0] if found else None
         self.abundance: Array = found[1] if found else np.ones(len(volume.clusters))
-        self.heaviness = np.log10(1e-3 / np.minimum(self.abundance, 1e-3)) / 2
+        # Half the decades by which a cluster is rarer than a light halo: 1 for about 10¹⁴ Msun/h.
+        self.heaviness = np.log10(_LIGHT_HALO_DENSITY / np.minimum(self.abundance, _LIGHT_HALO_DENSITY)) / 2
 
-        # In redshift space, a second pass moves every point back by the flow that the first found for it.
         self.stretch = self.observed.growth_rate * volume.redshift_space
-        self.flow, self.undone, self.galaxies = self._wiener(self.observed, self.points), self.points, self.observed
+        self.flow = self._wiener_flow(self.observed, self.points)
+        self.real_points = self.points
+        self.moved_back = self.observed
         if volume.redshift_space:
-            self.undone = self.points - self.stretch * self.flow[:, None] * self.directions
-            self.galaxies = self._real_space(volume, self.undone[: self.n], self.observed.bias)
-            self.flow = (self.flow + self._wiener(self.galaxies, self.undone)) / 2
+            self._move_back()
 
-    def per_target(self) -> dict[str, Array]:
-        volume, bias, targets = self.volume, self.observed.bias, self.undone[self.own]
-        profiles = [_profile(self.observed, self.points[self.own]), _profile(self.galaxies, targets)]
-        one_per_group = replace(volume, weights=volume.weights / self.richness)
-        profiles.append(_profile(self._real_space(one_per_group, self.undone[: self.n], bias), targets))
-        if self.clusters:
-            heavy = self._real_space(self.clusters, self.undone[self.n :], LinearField(self.clusters).bias)
-            profiles.append(_profile(heavy, targets))
-        else:
-            profiles.append(np.zeros_like(profiles[0]))
-        flows, gradients, convergences = np.concatenate(profiles, axis=2)
+    def _move_back(self) -> None:
+        """Undo redshift space, x = s − f Ψ∥ n̂, and average the flows from before and after."""
+        self.real_points = self.points - self.stretch * self.flow[:, None] * self.directions
+        self.moved_back = _real_space_field(self.volume, self.real_points[: self.n_galaxies], self.observed.bias)
+        self.flow = (self.flow + self._wiener_flow(self.moved_back, self.real_points)) / 2
 
-        sigma8 = volume.cosmology.sigma8 * float(volume.cosmology.growth(volume.redshift))
-        sample = np.array([
-            np.log10(volume.shot_density / 3e-4), np.log(bias / 2), self.stretch, 2 * sigma8 - 1.3,
-            np.log(self.observed.growth_rate / 0.7), self.richness.mean() - 1, bool(self.clusters),
-            np.log10(self.abundance.max() / 3e-5) if self.clusters else 0,
-        ])  # fmt: skip
-        edge_odd, edge_even = _edges(volume)
-        even = [gradients, convergences, edge_even, self.heaviness[volume.rows], np.tile(sample, (len(volume), 1))]
+    def per_target(self) -> Columns:
+        """The arrays `odd`, `even` and `unit` for all targets."""
+        n_targets = len(self.volume)
+        columns = self._field_columns() | _edge_columns(self.volume)
+        columns["wiener_flow"] = self.flow[self.target_rows]
+        columns["heaviness"] = self.heaviness[self.volume.rows]
+        for name, value in self._sample_properties().items():
+            columns[name] = np.full(n_targets, value)
         return {
-            "odd": np.column_stack([self.flow[self.own], flows, edge_odd]).astype(np.float32),
-            "even": np.column_stack(even).astype(np.float32),
-            "unit": np.full(len(volume), self.observed.velocity_unit, np.float32),
+            "odd": _stacked(columns, names.ODD, np.float32),
+            "even": _stacked(columns, names.EVEN, np.float32),
+            "unit": np.full(n_targets, self.observed.velocity_unit, np.float32),
         }
 
-    def per_neighbour(self, nearest: Neighbours, own: Array) -> dict[str, Array]:
-        rows, offsets = nearest(self.points[own])
-        along = np.einsum("ijk,ik->ij", offsets, self.directions[own].astype(np.float32))
-        across = np.sqrt(np.maximum(np.einsum("ijk,ijk->ij", offsets, offsets) - along**2, 0))
-        traits = self._traits[rows]
+    def per_neighbour(self, nearest: Neighbours, target_rows: Array) -> Columns:
+        """The arrays `near_odd` and `near_even` for some targets. Half precision halves the shards."""
+        rows, offsets = nearest(self.points[target_rows])
+        along = np.einsum("ijk,ik->ij", offsets, self.directions[target_rows].astype(np.float32))
+        distance_squared = np.einsum("ijk,ijk->ij", offsets, offsets)
+
+        columns = {name: values[rows] for name, values in self._point_columns.items()}
+        columns["along"] = along
+        columns["across"] = np.sqrt(np.maximum(distance_squared - along**2, 0))
+        columns["relative_flow"] = self.flow[rows] - self.flow[target_rows, None]
         return {
-            "near_odd": np.stack([along, self.flow[rows] - self.flow[own, None], traits[..., 0]], -1).astype(
-                np.float16
-            ),
-            "near_even": np.concatenate([across[..., None], traits[..., 1:]], -1).astype(np.float16),
+            "near_odd": _stacked(columns, names.NEIGHBOUR_ODD, np.float16),
+            "near_even": _stacked(columns, names.NEIGHBOUR_EVEN, np.float16),
+        }
+
+    def _field_columns(self) -> Columns:
+        volume = self.volume
+        real_targets = self.real_points[self.target_rows]
+        real_galaxies = self.real_points[: self.n_galaxies]
+        one_per_group = replace(volume, weights=volume.weights / self.richness)
+
+        columns = _derivatives("observed", self.observed, self.points[self.target_rows])
+        columns |= _derivatives("moved_back", self.moved_back, real_targets)
+        field = _real_space_field(one_per_group, real_galaxies, self.observed.bias)
+        columns |= _derivatives("groups", field, real_targets)
+        if not self.cluster_volume:
+            return columns | {name: np.zeros(len(volume)) for name in names.ODD + names.EVEN if "_clusters_" in name}
+        cluster_bias = LinearField(self.cluster_volume).bias
+        field = _real_space_field(self.cluster_volume, self.real_points[self.n_galaxies :], cluster_bias)
+        return columns | _derivatives("clusters", field, real_targets)
+
+    def _sample_properties(self) -> dict[str, float]:
+        volume = self.volume
+        sigma8 = volume.cosmology.sigma8 * float(volume.cosmology.growth(volume.redshift))
+        has_clusters = bool(self.cluster_volume)
+        return {
+            "log_density": np.log10(volume.shot_density / _USUAL_DENSITY),
+            "log_bias": np.log(self.observed.bias / _USUAL_BIAS),
+            "stretch": self.stretch,
+            "sigma8": 2 * (sigma8 - _USUAL_SIGMA8),
+            "log_growth_rate": np.log(self.observed.growth_rate / _USUAL_GROWTH_RATE),
+            "companions": self.richness.mean() - 1,
+            "has_clusters": has_clusters,
+            "log_cluster_density": np.log10(self.abundance.max() / _USUAL_CLUSTER_DENSITY) if has_clusters else 0,
         }
 
     @cached_property
-    def _traits(self) -> Array:
-        """Each point's offset in its group (odd), whether it is a cluster, its mass, its richness and its weight."""
-        volume, traits = self.volume, np.zeros((len(self.points), 5), np.float32)
-        galaxies, clusters = traits[: self.n], traits[self.n :]
-        galaxies[:, 0], galaxies[:, 3] = -self.to_centre, np.log(self.richness)
-        galaxies[:, 4] = np.log(volume.weights / volume.weights.mean())
-        clusters[:, 1], clusters[:, 2] = 1, self.heaviness
-        traits[:, 4] -= np.log(np.maximum(volume.relative_density(self.points), 0.2))
-        return traits
+    def _point_columns(self) -> Columns:
+        """What each point is like, whichever target it neighbours."""
+        volume = self.volume
 
-    def _wiener(self, field: LinearField, points: Array) -> Array:
+        def column(galaxies: Array | float = 0.0, clusters: Array | float = 0.0) -> Array:
+            values = np.empty(len(self.points), np.float32)
+            values[: self.n_galaxies] = galaxies
+            values[self.n_galaxies :] = clusters
+            return values
+
+        # Where the survey is sparse, each point stands for more of the density.
+        log_weight = column(galaxies=np.log(volume.weights / volume.weights.mean()))
+        log_weight -= np.log(np.maximum(volume.relative_density(self.points), _LOWEST_DENSITY))
+        return {
+            "offset_in_group": column(galaxies=-self.to_centre),
+            "is_cluster": column(clusters=1),
+            "heaviness": column(clusters=self.heaviness),
+            "log_richness": column(galaxies=np.log(self.richness)),
+            "log_weight": log_weight,
+        }
+
+    def _wiener_flow(self, field: LinearField, points: Array) -> Array:
         return _slope(self.volume.mesh, field.potential(self.observed.wiener), points, self.directions)
 
-    @staticmethod
-    def _real_space(volume: Volume, tracers: Array, bias: float) -> LinearField:
-        return LinearField(replace(volume, tracers=tracers, redshift_space=False), bias)
+
+def _on_a_surveys_mesh(volume: Volume) -> Volume:
+    """A box takes a survey's cell size, so that both give the same features."""
+    if volume.observer is not None:
+        return volume
+    size = volume.mesh.lengths[0]
+    nodes = next_fast_len(round(size / SURVEY_CELL), real=True)
+    return replace(volume, mesh=Mesh.cubic(size, nodes))
+
+
+def _real_space_field(volume: Volume, tracers: Array, bias: float) -> LinearField:
+    return LinearField(replace(volume, tracers=tracers, redshift_space=False), bias)
+
+
+def _stacked(columns: Columns, order: Sequence[str], dtype: type) -> Array:
+    return np.stack([columns[name] for name in order], axis=-1).astype(dtype)
 
 
 def _slope(mesh: Mesh, potential: Array, points: Array, directions: Array) -> Array:
+    """∂φ/∂n, as a central difference over one cell."""
     step = directions * mesh.cell / 2
     return (mesh.sample(potential, points + step) - mesh.sample(potential, points - step)) / mesh.cell
 
 
 def _curvature(mesh: Mesh, potential: Array, points: Array, directions: Array) -> Array:
+    """∂²φ/∂n², as a central difference over two cells."""
     before, centre, behind = (mesh.sample(potential, points + side * mesh.cell * directions) for side in (-1, 0, 1))
     return (before - 2 * centre + behind) / mesh.cell**2
 
 
-def _profile(field: LinearField, points: Array) -> Array:
-    """The flow along the line of sight, its gradient along that line, and its convergence: (3, points, scales)."""
-    mesh, directions = field.volume.mesh, field.volume.lines_of_sight(points)
-    result = np.empty((3, len(points), len(SCALES)))
-    for i, scale in enumerate(SCALES):
-        potential, gain = field.potential(gaussian(scale)), (scale / 8) ** 1.2  # every scale near unit variance
-        result[0, :, i] = _slope(mesh, potential, points, directions)
-        result[1, :, i] = 3 * gain * _curvature(mesh, potential, points, directions)
-        result[2, :, i] = gain * sum(_curvature(mesh, potential, points, axis) for axis in np.eye(3))
-    return result
+def _derivatives(name: str, field: LinearField, points: Array) -> Columns:
+    """On each scale, with Ψ = ∇φ: the flow Ψ∥, its gradient ∂Ψ∥/∂r∥, and the divergence ∇·Ψ = −δ."""
+    mesh = field.volume.mesh
+    directions = field.volume.lines_of_sight(points)
+    columns = {}
+    for scale in names.SCALES:
+        potential = field.potential(gaussian(scale))
+        to_unit_variance = (scale / 8) ** _DENSITY_SLOPE  # δ has an rms near 1 on 8 Mpc/h
+        gradient = _curvature(mesh, potential, points, directions)
+        divergence = sum(_curvature(mesh, potential, points, axis) for axis in np.eye(3))
+        columns[names.field_feature("flow", name, scale)] = _slope(mesh, potential, points, directions)
+        # One direction holds a third of the divergence.
+        columns[names.field_feature("gradient", name, scale)] = 3 * to_unit_variance * gradient
+        columns[names.field_feature("divergence", name, scale)] = to_unit_variance * divergence
+    return columns
 
 
-def _edges(volume: Volume) -> tuple[Array, Array]:
-    """At three distances: how n̄ differs behind and before each target, and its mean around the target."""
-    targets, odd, even = volume.targets, [], []
+def _edge_columns(volume: Volume) -> Columns:
+    """At each distance: n̄ behind the target less n̄ before it, and the mean n̄ around it less 1. A box gives zeros."""
+    targets = volume.targets
     east, north, outward = volume.frames(targets).transpose(1, 0, 2)
-    ring = [np.cos(angle) * east + np.sin(angle) * north for angle in np.arange(8) * np.pi / 4]
-    for distance in (15.0, 45.0, 110.0):
-        far, near, *around = (volume.relative_density(targets + distance * way) for way in (outward, -outward, *ring))
-        odd.append(far - near)
-        even.append((far + near + np.sum(around, axis=0) / 2) / 6 - 1)
-    return np.column_stack(odd), np.column_stack(even)
+    compass = [np.cos(angle) * east + np.sin(angle) * north for angle in np.arange(8) * np.pi / 4]
+    columns = {}
+    for distance in names.EDGE_DISTANCES:
+        behind = volume.relative_density(targets + distance * outward)
+        before = volume.relative_density(targets - distance * outward)
+        around = [volume.relative_density(targets + distance * direction) for direction in compass]
+        # The eight points of the compass stand for four of a cube's six faces.
+        mean = (behind + before + np.sum(around, axis=0) / 2) / 6
+        columns[f"edge_tilt_{distance:g}"] = behind - before
+        columns[f"edge_deficit_{distance:g}"] = mean - 1
+    return columns

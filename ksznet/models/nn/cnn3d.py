@@ -19,7 +19,17 @@ _DELTA_SCALE = 0.5  # brings BOSS-like cubes to about unit variance
 
 
 class Cnn3d(VelocityNetwork):
-    """Blocks of 3³ convolution, ReLU and 2³ max-pooling, then two dense layers."""
+    """The CNN of Tanimura et al. (2022), from a cube of δ = n / n̄ − 1 around each target to its velocity.
+
+    It has blocks of 3³ convolution, ReLU and 2³ max-pooling, and then two dense layers.
+
+    Args:
+        filters: The channels of each block.
+        dense: Units in the hidden dense layer.
+        cube_cells: Cells along each side of the cube.
+        cell_size: The side of a cell [Mpc/h].
+        learning_rate: RMSprop's, at the peak of the schedule.
+    """
 
     name = "cnn3d"
 
@@ -31,33 +41,45 @@ class Cnn3d(VelocityNetwork):
         cell_size: float = 10.0,
         learning_rate: float = 1e-3,
     ) -> None:
-        super().__init__(
-            filters=list(filters), dense=dense, cube_cells=cube_cells, cell_size=cell_size, learning_rate=learning_rate
-        )
+        super().__init__()
         self.cube = CubeShape(cube_cells, cell_size)
-        side = cube_cells >> len(filters)
-        if side == 0:
-            raise InputError(f"{len(filters)} poolings need model.cube_cells of at least {2 ** len(filters)}")
+        shrinkage = 2 ** len(filters)
+        final_side = cube_cells // shrinkage
+        if final_side == 0:
+            raise InputError(f"{len(filters)} poolings need model.cube_cells of at least {shrinkage}")
         self.convolutions = PooledConvolutions(filters)
-        self.head = nn.Sequential(nn.Linear(filters[-1] * side**3, dense), nn.ReLU(), nn.Linear(dense, 1))
+        self.head = nn.Sequential(nn.Linear(filters[-1] * final_side**3, dense), nn.ReLU(), nn.Linear(dense, 1))
+
+    @property
+    def reach(self) -> float:
+        """Half of the cube's side [Mpc/h]."""
+        return self.cube.side / 2
 
     @property
     def feature_settings(self) -> dict[str, Any]:
+        """The features depend on the cube's shape alone."""
         return asdict(self.cube)
 
     def features(self, volume: Volume) -> Iterator[dict[str, Array]]:
-        return ({"cube": torch.from_numpy(cubes).half().numpy()} for cubes in cut_cubes(volume, self.cube))
+        """Each target's `cube`, in half precision. torch converts to that several times faster than numpy."""
+        for cubes in cut_cubes(volume, self.cube):
+            yield {"cube": torch.from_numpy(cubes).half().numpy()}
 
     def forward(self, batch: Batch) -> tuple[Tensor, None]:
+        """Velocities [km/s] before calibration. This network gives no errors."""
         features = self.convolutions(batch["cube"].float() * _DELTA_SCALE)
-        return self.head(features.flatten(1))[:, 0].float() * VELOCITY_SCALE, None
+        output = self.head(features.flatten(1))
+        return output[:, 0].float() * VELOCITY_SCALE, None
 
     def optimizer(self) -> torch.optim.Optimizer:
-        return torch.optim.RMSprop(self.parameters(), self.settings["learning_rate"], alpha=0.9, eps=1e-7, foreach=True)
+        """RMSprop, with the defaults of Keras, in which the paper's network was written."""
+        return torch.optim.RMSprop(self.parameters(), self.learning_rate, alpha=0.9, eps=1e-7, foreach=True)
 
     def augment(self, batch: Batch, rng: np.random.Generator) -> Batch:
         """One of 16: the square's eight symmetries about the line of sight keep v, and a flip along it negates v."""
-        swap, *flips = rng.integers(2, size=4)
-        cube = batch["cube"].flip([axis for axis, flip in enumerate(flips, 1) if flip])
-        cube = cube.transpose(1, 2).contiguous() if swap else cube
-        return {"cube": cube, "v_los": -batch["v_los"] if flips[2] else batch["v_los"]}
+        swap, flip_x, flip_y, flip_z = rng.integers(2, size=4)
+        flipped_axes = [axis for axis, flip in ((1, flip_x), (2, flip_y), (3, flip_z)) if flip]
+        cube = batch["cube"].flip(flipped_axes)
+        if swap:
+            cube = cube.transpose(1, 2).contiguous()
+        return {"cube": cube, "v_los": -batch["v_los"] if flip_z else batch["v_los"]}

@@ -1,144 +1,92 @@
-"""Writing a network's inputs to shards, and streaming them back."""
+"""The data module that feeds a network from shards that are already written."""
 
-from collections import deque
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from math import ceil
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import torch
 from pytorch_lightning import LightningDataModule
-from tqdm import tqdm
 
-from ksznet.io.shards import CHUNK, Shard, write_shard
+from ksznet.io.shards import CHUNK
+from ksznet.models.base import Domain
+from ksznet.models.nn.loading import Batches, Chunks, Loader
 from ksznet.models.nn.module import Batch, VelocityNetwork
-from ksznet.physics.constants import Array
-from ksznet.velocity.volume import Volume
 
-_GPU_WORKERS = 8
-
-
-def shard_volume(path: Path, network: VelocityNetwork, volume: Volume, rng: np.random.Generator) -> None:
-    """Write the network's inputs and the true velocities in random order, so that every chunk is a fair sample."""
-    volume = volume.select(rng.permutation(len(volume)))
-    true = np.asarray(volume.v_true, np.float32)
-
-    def batches() -> Iterator[dict[str, Array]]:
-        done = 0
-        with tqdm(total=len(volume), desc="Sharding", unit=" targets", leave=False, disable=None) as progress:
-            for features in network.features(volume):
-                count = len(next(iter(features.values())))
-                yield features | {"v_los": true[done : done + count]}
-                done += count
-                progress.update(count)
-
-    write_shard(path, batches())
-
-
-class Chunks:
-    """The shards' rows, numbered in chunks of `size`. A `pinned` batch goes to a GPU while that is still at work."""
-
-    def __init__(self, paths: Sequence[Path], size: int, pinned: bool) -> None:
-        self.shards, self.size, self.pinned = [Shard(path) for path in paths], size, pinned
-        self.ends = np.cumsum([-(-shard.n_objects // size) for shard in self.shards])
-
-    def __len__(self) -> int:
-        return int(self.ends[-1])
-
-    def batch(self, chunks: Array) -> Batch:
-        parts, count = [], 0
-        for chunk, index in zip(chunks, np.searchsorted(self.ends, chunks, side="right"), strict=True):
-            shard, first = self.shards[index], int(chunk - (self.ends[index - 1] if index else 0)) * self.size
-            parts.append((shard, first, slice(count, count := count + min(self.size, shard.n_objects - first))))
-        batch = {
-            name: torch.empty((count, *row.shape), dtype=torch.from_numpy(row).dtype, pin_memory=self.pinned)
-            for name, row in self.shards[0].blank.items()
-        }
-        for shard, first, rows in parts:
-            shard.read_into({name: values.numpy()[rows] for name, values in batch.items()}, first)
-        return batch
-
-
-class Batches:
-    """One rank's batches. Over all ranks each chunk comes once an epoch, and every rank takes equally many steps.
-
-    The order depends on the seed and the epoch alone, so the number of workers cannot change a run.
-    """
-
-    def __init__(self, n_chunks: int, per_batch: int, rank: int, ranks: int, seed: int | None) -> None:
-        self.n_chunks, self.rank, self.ranks, self.seed, self.epoch = n_chunks, rank, ranks, seed, 0
-        self.steps = max(1, min(-(-n_chunks // (per_batch * ranks)), n_chunks // ranks))
-
-    def set_epoch(self, epoch: int) -> None:
-        self.epoch = epoch
-
-    def __len__(self) -> int:
-        return self.steps
-
-    def __iter__(self) -> Iterator[Array]:
-        order = np.arange(self.n_chunks)
-        if self.seed is not None:
-            np.random.default_rng([self.seed, self.epoch]).shuffle(order)
-        return iter(np.array_split(order[self.rank :: self.ranks], self.steps))
-
-
-@dataclass(frozen=True)
-class Loader:
-    """The sampler's batches, read ahead by `workers` threads. Unlike processes, they hand a batch over uncopied."""
-
-    chunks: Chunks
-    sampler: Batches  # Lightning tells it the epoch
-    workers: int
-    batch_sampler = None  # Lightning looks for one wherever there is a sampler
-
-    def __len__(self) -> int:
-        return len(self.sampler)
-
-    def __iter__(self) -> Iterator[Batch]:
-        if not self.workers:
-            yield from map(self.chunks.batch, self.sampler)
-            return
-        with ThreadPoolExecutor(self.workers) as pool:
-            ahead: deque[Future[Batch]] = deque()
-            for chunks in self.sampler:
-                ahead.append(pool.submit(self.chunks.batch, chunks))
-                if len(ahead) > self.workers:
-                    yield ahead.popleft().result()
-            yield from (batch.result() for batch in ahead)
+_GPU_WORKERS = 8  # a GPU takes batches several times faster than one thread unpacks them
+_CHUNKS_IN_A_BATCH = 8  # more would mix the rows better, but read more slowly
 
 
 class ShardData(LightningDataModule):
-    """Shuffled, augmented batches from shards. Memory holds a few batches, however large the shards are."""
+    """Shuffled, augmented batches from shards. Memory holds a few batches, however large the shards are.
+
+    Args:
+        train: The shards to learn from.
+        validation: The shards that choose the best epoch and calibrate it.
+        batch_size: Targets in a batch, on each device; by default the network's `batch_size`.
+        workers: Threads that read ahead; by default 8 for a GPU, and 1 on a CPU.
+        seed: It decides the order of the batches and their augmentation.
+        domain: The range of the training data, which the network takes on.
+    """
 
     def __init__(
         self,
         train: Sequence[Path],
         validation: Sequence[Path],
-        batch_size: int = 32,
+        batch_size: int | None = None,
         workers: int | None = None,
         seed: int = 0,
+        domain: Domain | None = None,
     ) -> None:
         super().__init__()
         self.paths = {"train": list(train), "validation": list(validation)}
-        self.batch_size, self.workers, self.seed = batch_size, workers, seed
+        self.batch_size = batch_size
+        self.workers = workers
+        self.seed = seed
+        self.domain = domain
 
     def train_dataloader(self) -> Loader:
-        return self._loader("train", self.seed)
+        """The training batches, in a new order each epoch."""
+        if self.trainer is None:
+            return self._loader("train", seed=self.seed)
+        progress = self.trainer.fit_loop.epoch_loop.batch_progress
+        seed = None if self._overfits else self.seed
+        return self._loader("train", seed=seed, batches_done=lambda: progress.current.completed)
 
     def val_dataloader(self) -> Loader:
-        return self._loader("validation", None)
+        """The validation batches, always in the same order."""
+        return self._loader("validation")
 
     def on_after_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Batch:
-        if self.trainer is None or not self.trainer.training:
+        """Augment a training batch. The draw depends on the step alone, so a resumed run repeats it."""
+        if self.trainer is None or not self.trainer.training or self._overfits:
             return batch
         rng = np.random.default_rng([self.seed, self.trainer.global_step, self.trainer.global_rank])
         return self.trainer.lightning_module.augment(batch, rng)  # type: ignore[operator]
 
-    def _loader(self, part: str, seed: int | None) -> Loader:
-        size = CHUNK * max(1, self.batch_size // (8 * CHUNK))  # a batch mixes up to eight chunks
-        gpu = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
-        workers = (_GPU_WORKERS if gpu else 1) if self.workers is None else self.workers
-        chunks = Chunks(self.paths[part], size, pinned=gpu)
-        rank, ranks = (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
-        return Loader(chunks, Batches(len(chunks), -(-self.batch_size // size), rank, ranks, seed), workers)
+    @property
+    def _overfits(self) -> bool:
+        """Whether the Trainer is to see the very same batches in every epoch."""
+        return bool(getattr(self.trainer, "overfit_batches", 0))
+
+    def _shards(self, part: str) -> list[Path]:
+        return self.paths[part]
+
+    def _loader(self, part: str, seed: int | None = None, batches_done: Callable[[], int] = int) -> Loader:
+        trainer = self.trainer
+        paths = self._shards(part)
+        network: Any = trainer.lightning_module if trainer else VelocityNetwork
+        batch_size = self.batch_size or network.batch_size
+        on_gpu = trainer is not None and trainer.strategy.root_device.type == "cuda"
+        usual_workers = _GPU_WORKERS if on_gpu else 1
+
+        chunk_size = CHUNK * max(1, batch_size // (_CHUNKS_IN_A_BATCH * CHUNK))
+        chunks = Chunks(paths, chunk_size, pinned=on_gpu)
+        sampler = Batches(
+            n_chunks=len(chunks),
+            per_batch=ceil(batch_size / chunk_size),
+            rank=trainer.global_rank if trainer else 0,
+            ranks=trainer.world_size if trainer else 1,
+            seed=seed,
+        )
+        return Loader(chunks, sampler, usual_workers if self.workers is None else self.workers, batches_done)

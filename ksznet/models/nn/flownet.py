@@ -1,4 +1,7 @@
-"""The flow network: linear theory on several scales, corrected by what each cluster's neighbours show."""
+"""The flow network: linear theory on several scales, corrected by what each cluster's neighbours show.
+
+The constants bring inputs and outputs to about unit size. Trained weights depend on each of them.
+"""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -7,14 +10,131 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ksznet.models.nn.module import ONE_SIGMA, Batch, VelocityNetwork
+from ksznet.models.nn.calibration import ONE_SIGMA
+from ksznet.models.nn.module import Batch, VelocityNetwork
 from ksznet.physics.constants import Array
-from ksznet.velocity import flow
 from ksznet.velocity.clusters import can_trace
+from ksznet.velocity.flow import flow_features
+from ksznet.velocity.flow_names import EVEN, NEIGHBOUR_EVEN, ODD
 from ksznet.velocity.volume import Volume
 
-_FLOW_SCALE = 4.0  # Mpc/h, a typical displacement
-_PAIR_INPUTS = 13
+# Lengths in Mpc/h.
+_FLOW_SCALE = 4.0  # a typical displacement
+_RELATIVE_FLOW_SCALE = 2.0  # neighbours share most of their flow
+_FINGER_SCALE = 5.0  # a galaxy that orbits at 500 km/s appears this far from its group's centre
+_HALO_RADIUS = 1.0  # it keeps the distance of a cluster's own galaxies from zero
+_CORE_RADIUS = 0.3  # the same across the line of sight, where positions are sharper
+_INFALL_RADIUS = 3.0  # within this, a neighbour orbits the target and no longer pulls it one way
+_COHERENCE_LENGTH = 20.0  # the flow changes over about this distance, which is also that of the farthest neighbour
+
+_N_GEOMETRY = 9  # the entries of `_pair_geometry`
+_N_POOLS = 2  # the rows of `_pooling_weights`
+_REWEIGHTING = 0.2  # an untrained network then starts near linear theory
+_USUAL_ERROR = 0.4  # of the flow scale: about linear theory's residual
+_ERROR_LOSS_WEIGHT = 0.05  # small, so that the layers that both share serve the velocities first
+_WEIGHT_DECAY = 0.05  # against learning a few boxes' large-scale flows by heart
+
+
+class FlowNet(VelocityNetwork):
+    """Linear theory's flows, reweighted and corrected by a small network over each target's nearest neighbours.
+
+    With Ψᵢ the odd inputs and Ψ₀ the Wiener flow, the network gives weights wᵢ and a correction c:
+
+        Ψ(x) = Ψ₀ + Σ wᵢ(x) Ψᵢ + c(x),        v = aHf [Ψ(x) − Ψ(mirrored x)] / 2.
+
+    The mirror is along the line of sight. So the velocity is exactly odd, and its error exactly even.
+
+    Args:
+        neighbours: How many of the nearest galaxies and clusters it sees.
+        width: Units in each layer that describes the target.
+        pair_width: Units in each layer that describes a neighbour.
+        learning_rate: AdamW's, at the peak of the schedule.
+    """
+
+    name = "flownet"
+    gives_errors = True
+    batch_size = 512
+
+    def __init__(
+        self, neighbours: int = 24, width: int = 192, pair_width: int = 48, learning_rate: float = 3e-3
+    ) -> None:
+        super().__init__()
+        self.neighbours = neighbours
+        n_traits = len(NEIGHBOUR_EVEN) - 1  # all but `across`, which is part of the geometry
+        n_outputs = 2 + len(ODD)  # the correction, the error, and a weight for each odd input
+        self.context = _mlp(len(ODD) + len(EVEN), width, width)
+        self.to_pairs = nn.Linear(width, pair_width)
+        self.pair_input = nn.Linear(_N_GEOMETRY + n_traits, pair_width)
+        self.pairs = nn.Linear(pair_width, pair_width)
+        self.head = _mlp(width + _N_POOLS * pair_width, width, width, n_outputs)
+
+    @property
+    def feature_settings(self) -> dict[str, Any]:
+        """The features depend on the number of neighbours alone."""
+        return {"neighbours": self.neighbours}
+
+    def features(self, volume: Volume) -> Iterator[dict[str, Array]]:
+        """The inputs that `ksznet.velocity.flow_names` lists."""
+        return flow_features(volume, self.neighbours)
+
+    def notes(self, volume: Volume) -> tuple[str, ...]:
+        """Say when the clusters could not serve as tracers."""
+        if can_trace(volume):
+            return ()
+        return ("The galaxies alone were used: the clusters lack masses, are few, or cover only part of the volume.",)
+
+    def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Velocities and their errors [km/s], before calibration."""
+        flows = _with_mirror(batch["odd"], odd=True) / _FLOW_SCALE
+        even = _with_mirror(batch["even"], odd=False)
+        context = self.context(torch.cat([flows, torch.asinh(even)], 1))  # asinh tames the densest regions
+        surroundings = self._surroundings(batch, context)
+        output = self.head(torch.cat([context, surroundings], 1)).float()
+
+        correction = output[:, 0]
+        log_error = output[:, 1]
+        weights = output[:, 2:]
+        wiener_flow = flows[:, ODD.index("wiener_flow")]
+        displacement = wiener_flow + _REWEIGHTING * (weights * flows).sum(1) + correction
+
+        straight, mirrored = displacement.chunk(2)
+        even_log_error = torch.stack(log_error.chunk(2)).mean(0)
+        to_kms = batch["unit"] * _FLOW_SCALE
+        velocity = to_kms * (straight - mirrored) / 2
+        error = to_kms * _USUAL_ERROR * torch.exp(even_log_error)
+        return velocity, error
+
+    def _surroundings(self, batch: Batch, context: Tensor) -> Tensor:
+        """Describe each neighbour in the light of its target's `context`, and sum over the neighbours."""
+        along, relative_flow, offset_in_group = _with_mirror(batch["near_odd"].float(), odd=True).unbind(-1)
+        near_even = _with_mirror(batch["near_even"].float(), odd=False)
+        across = near_even[..., 0]
+        traits = near_even[..., 1:]
+        distance = torch.sqrt(along**2 + across**2 + _HALO_RADIUS**2)
+
+        geometry = _pair_geometry(along, across, distance, relative_flow, offset_in_group)
+        pairs = self.pair_input(torch.cat([geometry, traits], -1))
+        # These are the largest arrays by far, so they are changed in place.
+        pairs = pairs.add_(self.to_pairs(context)[:, None]).relu_()
+        pairs = self.pairs(pairs).relu_()
+        return (_pooling_weights(distance).to(pairs.dtype) @ pairs).flatten(1)
+
+    def loss(self, velocity: Tensor, error: Tensor | None, true: Tensor) -> Tensor:
+        """The mean square, whose minimum is the posterior mean, plus a pinball loss for the error σ.
+
+        With x = (|v − v_true| − σ) / σ and q = 0.683, the pinball loss is max(q x, (q − 1) x). It is least when a
+        share q of the truths lies within σ.
+        """
+        assert error is not None
+        excess = ((velocity.detach() - true).abs() - error) / error.detach()
+        mean_square = super().loss(velocity, error, true)
+        pinball = torch.maximum(ONE_SIGMA * excess, (ONE_SIGMA - 1) * excess).mean()
+        return mean_square + _ERROR_LOSS_WEIGHT * pinball
+
+    def optimizer(self) -> torch.optim.Optimizer:
+        """AdamW. Its fused form is faster, but in mixed precision Lightning cannot clip that one's gradients."""
+        clipped = self._trainer is not None and bool(self.trainer.gradient_clip_val)
+        return torch.optim.AdamW(self.parameters(), self.learning_rate, weight_decay=_WEIGHT_DECAY, fused=not clipped)
 
 
 def _mlp(*widths: int) -> nn.Sequential:
@@ -24,68 +144,31 @@ def _mlp(*widths: int) -> nn.Sequential:
     return nn.Sequential(*layers[:-1])
 
 
-class FlowNet(VelocityNetwork):
-    """It sees each target as it is and mirrored along the line of sight, and takes half the difference.
+def _with_mirror(values: Tensor, odd: bool) -> Tensor:
+    """The batch, followed by its mirror image along the line of sight."""
+    return torch.cat([values, -values if odd else values])
 
-    So the velocity is exactly odd, and its error exactly even. The inputs are already symmetric about that line.
-    """
 
-    name = "flownet"
-    gives_errors = True
+def _pair_geometry(
+    along: Tensor, across: Tensor, distance: Tensor, relative_flow: Tensor, offset_in_group: Tensor
+) -> Tensor:
+    """Where each neighbour lies and how it moves, in forms that a shallow network could not easily make itself."""
+    cosine = along / distance
+    depth = along / (distance + _COHERENCE_LENGTH)
+    # Newton's r∥ / r³, softened as for a Plummer sphere. The factor brings its peak to 0.9.
+    pull = 20 * along / (distance**2 + _INFALL_RADIUS**2) ** 1.5
+    # The offsets are about the logarithms for a typical neighbour, which is 5 to 10 Mpc/h away.
+    log_distance = torch.log(distance) - 2
+    log_across = torch.log(across + _CORE_RADIUS) - 1.5
+    closeness = _INFALL_RADIUS / distance
+    in_finger = torch.exp(-across)  # near 1 within the halo's radius of the line of sight
+    odd = [cosine, depth, pull, relative_flow / _RELATIVE_FLOW_SCALE, offset_in_group / _FINGER_SCALE]
+    even = [log_distance, log_across, closeness, in_finger]
+    return torch.stack(odd + even, -1)
 
-    def __init__(
-        self, neighbours: int = 24, width: int = 192, pair_width: int = 48, learning_rate: float = 3e-3
-    ) -> None:
-        super().__init__(neighbours=neighbours, width=width, pair_width=pair_width, learning_rate=learning_rate)
-        self.context = _mlp(flow.N_ODD + flow.N_EVEN, width, width)
-        self.to_pairs, self.pair_input = nn.Linear(width, pair_width), nn.Linear(_PAIR_INPUTS, pair_width)
-        self.pairs = nn.Linear(pair_width, pair_width)
-        self.head = _mlp(width + 2 * pair_width, width, width, flow.N_ODD + 2)
 
-    @property
-    def feature_settings(self) -> dict[str, Any]:
-        return {"neighbours": self.settings["neighbours"]}
-
-    def features(self, volume: Volume) -> Iterator[dict[str, Array]]:
-        return flow.flow_features(volume, self.settings["neighbours"])
-
-    def notes(self, volume: Volume) -> tuple[str, ...]:
-        if can_trace(volume):
-            return ()
-        return ("The galaxies alone were used: the clusters lack masses, are few, or cover only part of the volume.",)
-
-    def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        odd, near_odd = (torch.cat([x, -x]) for x in (batch["odd"], batch["near_odd"].float()))
-        even, near_even = (torch.cat([x, x]) for x in (batch["even"], batch["near_even"].float()))
-        odd = odd / _FLOW_SCALE
-        context = self.context(torch.cat([odd, torch.asinh(even)], 1))
-
-        along, lag, offset = near_odd.unbind(-1)
-        across = near_even[..., 0]
-        distance = torch.sqrt(along**2 + across**2 + 1)
-        geometry = [
-            along / distance, along / (distance + 20), 20 * along / (distance**2 + 9) ** 1.5, lag / 2, offset / 5,
-            torch.log(distance) - 2, torch.log(across + 0.3) - 1.5, 3 / distance, torch.exp(-across),
-        ]  # fmt: skip
-        pairs = self.pair_input(torch.cat([torch.stack(geometry, -1), near_even[..., 1:]], -1))
-        pairs = self.pairs(pairs.add_(self.to_pairs(context)[:, None]).relu_()).relu_()
-        pooling = torch.stack([8 / (distance + 8) / 12, 10 / (distance**2 + 25)], 1).to(pairs.dtype)
-        output = self.head(torch.cat([context, (pooling @ pairs).flatten(1)], 1)).float()
-
-        # The head reweights the linear flows, adds a correction, and gives the logarithm of the error.
-        displacement = odd[:, 0] + 0.2 * (output[:, 2:] * odd).sum(1) + output[:, 0]
-        (straight, mirrored), log_error = displacement.chunk(2), torch.stack(output[:, 1].chunk(2)).mean(0)
-        unit = batch["unit"] * _FLOW_SCALE
-        return unit * (straight - mirrored) / 2, unit * 0.4 * torch.exp(log_error)
-
-    def loss(self, velocity: Tensor, error: Tensor | None, true: Tensor) -> Tensor:
-        """The mean square gives a posterior mean. The pinball loss puts 68.3% of the truths within the error."""
-        assert error is not None
-        excess = ((velocity.detach() - true).abs() - error) / error.detach()
-        return (
-            super().loss(velocity, error, true)
-            + 0.05 * torch.maximum(ONE_SIGMA * excess, (ONE_SIGMA - 1) * excess).mean()
-        )
-
-    def optimizer(self) -> torch.optim.Optimizer:
-        return torch.optim.AdamW(self.parameters(), self.settings["learning_rate"], weight_decay=0.05, fused=True)
+def _pooling_weights(distance: Tensor) -> Tensor:
+    """Two weights for each neighbour. Over 24 of them in a BOSS-like sample, they sum to about 1 and 2.5."""
+    broad = 8 / (distance + 8) / 12  # it halves at 8 Mpc/h
+    inverse_square = 10 / (distance**2 + 25)  # as gravity, beyond 5 Mpc/h
+    return torch.stack([broad, inverse_square], 1)

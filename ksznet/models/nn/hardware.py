@@ -14,15 +14,21 @@ from lightning_fabric.plugins.environments import (
 
 from ksznet.errors import InputError
 
+_LIGHTNING_PRECISIONS = {"bf16": "bf16-mixed", "16": "16-mixed", "32": "32-true"}
+
 
 @dataclass(frozen=True)
 class Hardware:
-    """`devices` CPU processes or GPUs on each of `nodes`. The precision "auto" is bf16 where it is fast."""
+    """`devices` CPU processes or GPUs on each of `nodes`. The precision "auto" is bf16 where it is fast.
+
+    Several devices share the work by DDP. `find_unused_parameters` allows a network some that a step leaves unused.
+    """
 
     accelerator: str = "cpu"
     devices: int = 1
     nodes: int = 1
     precision: str = "auto"
+    find_unused_parameters: bool = False
 
     def __post_init__(self) -> None:
         if self.accelerator == "cuda" and self.devices > (found := torch.cuda.device_count()):
@@ -38,21 +44,30 @@ class Hardware:
             )
 
     def arguments(self, *plugins: object) -> dict[str, Any]:
-        """Arguments for Lightning's Trainer and Fabric.
-
-        Left to itself, Lightning takes any Slurm job's allocation for a set of processes that are already running.
-        """
-        environment: ClusterEnvironment
-        if self._started() == 1:
-            strategy, environment = "auto" if self.devices == 1 else "ddp_spawn", LightningEnvironment()
-        elif TorchElasticEnvironment.detect():
-            strategy, environment = "ddp", TorchElasticEnvironment()
-        else:
-            strategy, environment = "ddp", SLURMEnvironment(auto_requeue=False)
+        """Arguments for Lightning's Trainer and Fabric."""
+        precision = self._precision()
         return {
-            "accelerator": self.accelerator, "devices": self.devices, "num_nodes": self.nodes, "strategy": strategy,
-            "precision": {"bf16": "bf16-mixed", "32": "32-true"}[self._precision()], "plugins": [environment, *plugins],
-        }  # fmt: skip
+            "accelerator": self.accelerator,
+            "devices": self.devices,
+            "num_nodes": self.nodes,
+            "strategy": self._strategy(),
+            "precision": _LIGHTNING_PRECISIONS.get(precision, precision),
+            "plugins": [self._environment(), *plugins],
+        }
+
+    def _environment(self) -> ClusterEnvironment:
+        """Left to itself, Lightning takes any Slurm job's allocation for a set of processes that already run."""
+        if self._started() == 1:
+            return LightningEnvironment()
+        if TorchElasticEnvironment.detect():
+            return TorchElasticEnvironment()
+        return SLURMEnvironment(auto_requeue=False)
+
+    def _strategy(self) -> str:
+        if self.devices * self.nodes == 1:
+            return "auto"
+        strategy = "ddp_spawn" if self._started() == 1 else "ddp"
+        return f"{strategy}_find_unused_parameters_true" if self.find_unused_parameters else strategy
 
     def _started(self) -> int:
         """How many processes torchrun or srun has started for this run. An interactive shell's tasks do not count."""

@@ -1,87 +1,121 @@
-"""A network behind the interface that fits models: its shards, its training and the calibration of its errors."""
+"""A network behind the interface that fits models: its shards, its training and its final calibration."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
+from pytorch_lightning import Callback
 from pytorch_lightning.loggers import Logger
 
 from ksznet.io.cache import Cache
 from ksznet.io.checkpoints import save_checkpoint
 from ksznet.io.results import read_json, write_json
 from ksznet.mocks.seeds import stream
-from ksznet.models.base import BEST, FLOW_REACH, Domain, Fit, Place, summary
+from ksznet.models.base import BEST, Domain, Fit, Place, summary
 from ksznet.models.datasets import Dataset, Part
 from ksznet.models.nn import training
-from ksznet.models.nn.data import ShardData, shard_volume
+from ksznet.models.nn.data import ShardData
 from ksznet.models.nn.hardware import Hardware
+from ksznet.models.nn.inputs import features_key, shard_volume
 from ksznet.models.nn.module import VelocityNetwork
 from ksznet.models.nn.prediction import NetworkModel
-from ksznet.models.registry import load_model
 
 log = logging.getLogger(__name__)
 LAST = "checkpoints/last.ckpt"
+_LIMIT_VALIDATION = ("limit_val_batches", "overfit_batches", "fast_dev_run")  # arguments of the Trainer
 
 
 @dataclass(frozen=True)
 class NetworkLearner:
-    """Trains `network`. `logger` is called only once the data are ready, and `is_main` is False on further ranks."""
+    """Trains a network on a data set.
+
+    Args:
+        network: The network, with the weights to start from.
+        hardware: The devices and the precision.
+        arguments: Any other arguments of Lightning's Trainer.
+        callbacks: Such as early stopping, and the one that chooses the best epoch.
+        loggers: Gives the loggers. It is called only once the data are ready, so bad input starts no W&B run.
+        batch_size: Targets in a batch, on each device; by default the network's own number.
+        workers: Threads that read ahead.
+        seed: It decides the order of the rows and of the batches.
+        cache: Where the shards are kept.
+        resume: Whether to go on from the last checkpoint, if there is one.
+        is_main: False in the further processes of a distributed run, which write nothing.
+    """
 
     network: VelocityNetwork
     hardware: Hardware = field(default_factory=Hardware)
-    max_epochs: int = 4
-    patience: int = 3
-    batch_size: int = 32
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    callbacks: Sequence[Callback] = ()
+    loggers: Callable[[], Sequence[Logger]] = list
+    batch_size: int | None = None
     workers: int | None = None
     seed: int = 0
     cache: Cache = field(default_factory=Cache)
-    logger: Callable[[], Logger | None] = lambda: None
     resume: bool = False
     is_main: bool = True
 
     @property
     def buffer(self) -> float:
-        """Half of the network's cube, if it has one."""
-        cube = getattr(self.network, "cube", None)
-        return cube.side / 2 if cube else FLOW_REACH
+        """The gap [Mpc/h] that the network needs between the regions of a user's box."""
+        return self.network.reach
 
     def fit(self, dataset: Dataset, place: Place) -> Fit:
-        """Train, and keep the best epoch."""
-        train = [self._shard(part) for part in dataset.train]
-        validation = self._shard(dataset.validation)
-        self.network.domain = Domain.of([read_json(folder / "volume.json") for folder in train], dataset.split)
-        shards = [folder / "shard.h5" for folder in train]
-        data = ShardData(shards, [validation / "shard.h5"], self.batch_size, self.workers, self.seed)
-        place(LAST)
-        checkpoint = training.fit(
-            self.network,
-            data,
-            folder=place(BEST).parent,
+        """Train, and keep the best epoch with its calibration."""
+        data = self._data(dataset)
+        self.network.take_domain(data.domain)  # spawned processes hand back only the weights
+        checkpoint = place(BEST)
+        training.fit(
+            network=self.network,
+            data=data,
+            last=place(LAST),
             hardware=self.hardware,
-            max_epochs=self.max_epochs,
-            patience=self.patience,
-            logger=self.logger(),
+            arguments=self.arguments,
+            callbacks=self.callbacks,
+            loggers=self.loggers(),
             resume=self.resume,
         )
-        if self.network.gives_errors and self.is_main:
-            _calibrate_errors(checkpoint, dataset)
-        return Fit(load_model(checkpoint, self.hardware), checkpoint)
+        if self.is_main:
+            self._calibrate(dataset)
+            save_checkpoint(checkpoint, self.network.to_checkpoint())
+        return Fit(NetworkModel(self.network, self.hardware), checkpoint)
 
-    def _shard(self, part: Part) -> Path:
+    def _data(self, dataset: Dataset) -> ShardData:
+        features = features_key(self.network)
+        train = [self._shard(part, features) for part in dataset.train]
+        validation = self._shard(dataset.validation, features)
+        return ShardData(
+            train=[folder / "shard.h5" for folder in train],
+            validation=[validation / "shard.h5"],
+            batch_size=self.batch_size,
+            workers=self.workers,
+            seed=self.seed,
+            domain=Domain.of([read_json(folder / "volume.json") for folder in train], dataset.split),
+        )
+
+    def _shard(self, part: Part, features: Any) -> Path:
+        """The cached folder with a part's shard, and with the summary of its volume."""
+
         def make(folder: Path) -> None:
             volume = part.load()
             log.info("Writing a shard of %d targets", len(volume))
             shard_volume(folder / "shard.h5", self.network, volume, stream(self.seed, "shard"))
             write_json(folder / "volume.json", summary(volume))
 
-        key = [part.key, self.seed, self.network.feature_settings]
-        return self.cache.entry(f"{self.network.name}-shard", key, make)
+        return self.cache.entry(f"{self.network.name}-shard", [part.key, self.seed, features], make)
 
-
-def _calibrate_errors(checkpoint: Path, dataset: Dataset) -> None:
-    model = load_model(checkpoint)
-    assert isinstance(model, NetworkModel)
-    log.info("Calibrating the errors")
-    model.calibrate_errors(dataset.validation.load(), (part.load() for part in dataset.surveys))
-    save_checkpoint(checkpoint, model.network.to_checkpoint())
+    def _calibrate(self, dataset: Dataset) -> None:
+        """Do what the validations during training could not: use all the validation data, and the surveys."""
+        is_limited = any(name in self.arguments for name in _LIMIT_VALIDATION)
+        needs_gain = is_limited or bool(self.network.correlation.isnan())
+        if not (needs_gain or self.network.gives_errors):
+            return
+        log.info("Calibrating on the validation data")
+        model = NetworkModel(self.network)
+        validation = dataset.validation.load()
+        if needs_gain:
+            model.calibrate_velocities(validation)
+        if self.network.gives_errors:
+            model.calibrate_errors(validation, (part.load() for part in dataset.surveys))

@@ -14,7 +14,9 @@ def learner_of(run: Run[TrainJob]) -> Learner:
     """What fits the model of `model=`, or goes on from the one in `checkpoint=`."""
     options = run.settings.model
     if isinstance(options, NetworkOptions):
-        return networks.network_learner(run)
+        from ksznet.runs.inputs.training import network_learner  # it loads Lightning
+
+        return network_learner(run)
     if run.settings.checkpoint:
         raise InputError(f"model={options.name} is always fitted afresh; drop checkpoint=, which only a network takes")
     if isinstance(options, MapModelOptions):

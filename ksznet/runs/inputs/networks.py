@@ -1,63 +1,104 @@
-"""A network, its hardware and its training, as the settings describe them."""
+"""A network and its hardware, as the settings or a checkpoint describe them."""
 
 from typing import TYPE_CHECKING, Any
 
 import torch
 
-from ksznet.config.jobs import EvaluateJob, ModelJob, TrainJob
-from ksznet.errors import InputError
+from ksznet.config.jobs import EvaluateJob, ModelJob
+from ksznet.config.models import OwnNetworkOptions
+from ksznet.errors import InputError, blaming
 from ksznet.io.checkpoints import load_checkpoint
 from ksznet.io.resources import checkpoint_path
-from ksznet.models.base import Learner, VelocityModel
+from ksznet.models.base import VelocityModel
 from ksznet.models.registry import NETWORKS, load_model, model_class
 from ksznet.runs.session import Run
 
 if TYPE_CHECKING:
     from ksznet.models.nn.hardware import Hardware
+    from ksznet.models.nn.module import VelocityNetwork
 
 
 def stored_model(run: Run[EvaluateJob], checkpoint: str) -> VelocityModel:
-    """The checkpoint's model, of any kind. It fixes its own settings, so options that contradict them are refused."""
+    """The checkpoint's model, of any kind."""
     stored = load_checkpoint(checkpoint_path(checkpoint))["ksznet"]
+    _refuse_contradictions(run, checkpoint, stored)
+    if not isinstance(run.settings.model, OwnNetworkOptions):
+        return load_model(checkpoint, hardware_of(run) if stored["model"] in NETWORKS else None)
+    from ksznet.models.nn.prediction import NetworkModel
+
+    return NetworkModel(_own_class(run).load_from_checkpoint(checkpoint), hardware_of(run))
+
+
+def starting_network(run: Run[EvaluateJob]) -> "VelocityNetwork":
+    """The network that training starts from: that of `checkpoint=`, or else `model=` with random weights."""
+    options = run.settings.model
+    torch.manual_seed(int(run.rng("weights").integers(2**63)))
+    if run.settings.checkpoint:
+        return _network_to_fine_tune(run, run.settings.checkpoint)
+    if not isinstance(options, OwnNetworkOptions):
+        return model_class(options.name)(**options.arguments)
+    from ksznet.runs.inputs.targets import build
+
+    return build(options.arguments, _own_class(run), "model")
+
+
+def hardware_of(run: Run[ModelJob]) -> "Hardware":
+    """The devices and the precision that the settings ask for."""
+    from ksznet.models.nn.hardware import Hardware
+
+    trainer = run.settings.trainer
+    accelerator = {"auto": run.device.type, "gpu": "cuda"}.get(trainer.accelerator, trainer.accelerator)
+    if accelerator == "cuda" and not torch.cuda.is_available():
+        raise InputError(f"trainer.accelerator={trainer.accelerator}, but torch finds no GPU; drop that option")
+    return Hardware(
+        accelerator=accelerator,
+        devices=trainer.devices,
+        nodes=trainer.nodes,
+        precision=str(trainer.precision),
+        find_unused_parameters="find_unused" in trainer.strategy,
+    )
+
+
+def _network_to_fine_tune(run: Run[EvaluateJob], checkpoint: str) -> "VelocityNetwork":
+    """The checkpoint's network, with this run's learning rate."""
+    from ksznet.models.nn.module import VelocityNetwork
+
+    options = run.settings.model
+    stored = load_checkpoint(checkpoint_path(checkpoint))["ksznet"]
+    _refuse_contradictions(run, checkpoint, stored, free=("learning_rate",))
+    with blaming(checkpoint):
+        kind = _own_class(run) if isinstance(options, OwnNetworkOptions) else model_class(stored["model"])
+    if not issubclass(kind, VelocityNetwork):
+        raise InputError(f"{checkpoint} holds model={stored['model']}, which is always fitted afresh; drop checkpoint=")
+    network = kind.load_from_checkpoint(checkpoint)
+    network.learning_rate = network.hparams["learning_rate"] = options.arguments["learning_rate"]
+    return network
+
+
+def _own_class(run: Run[EvaluateJob]) -> type["VelocityNetwork"]:
+    """The class that the user's config names. A checkpoint never has a say in this."""
+    from ksznet.models.nn.module import VelocityNetwork
+    from ksznet.runs.inputs.targets import factory
+
+    target = run.settings.model.arguments["_target_"]
+    kind = factory({"_target_": target}, "model").func
+    if not (isinstance(kind, type) and issubclass(kind, VelocityNetwork)):
+        raise InputError(f"model._target_={target} is not a ksznet.VelocityNetwork; make it a subclass of that")
+    return kind
+
+
+def _refuse_contradictions(
+    run: Run[EvaluateJob], checkpoint: str, stored: dict[str, Any], free: tuple[str, ...] = ()
+) -> None:
+    """A checkpoint fixes its model's settings, so the command line must not give others, except the `free` ones."""
+    options = run.settings.model
     trained_with = {"name": stored["model"], **stored["settings"]}
-    for option, value in run.settings.model.model_dump().items():
+    # A user's class is compared with the checkpoint as it loads.
+    unchecked = {*free, "_target_", "name"} if isinstance(options, OwnNetworkOptions) else set(free)
+    for option, value in options.model_dump().items():
         is_given = run.request.given(f"model.{option}") or (option == "name" and run.request.value("model"))
-        if is_given and value != trained_with.get(option):
+        if is_given and option not in unchecked and value != trained_with.get(option):
             raise InputError(
                 f"{checkpoint} was trained with model.{option}={trained_with.get(option)}, not {value}; "
                 "drop that option"
             )
-    return load_model(checkpoint, _hardware(run) if stored["model"] in NETWORKS else None)
-
-
-def network_learner(run: Run[TrainJob]) -> Learner:
-    """The training of the network that `model=` names."""
-    from pytorch_lightning.loggers import WandbLogger
-
-    from ksznet.models.nn.learner import NetworkLearner
-
-    def logger() -> Any:
-        return WandbLogger(experiment=run.tracker) if run.tracker else None
-
-    settings = run.settings
-    torch.manual_seed(int(run.rng("weights").integers(2**63)))
-    return NetworkLearner(
-        network=model_class(settings.model.name)(**settings.model.arguments),
-        hardware=_hardware(run),
-        max_epochs=settings.trainer.max_epochs,
-        patience=settings.trainer.patience,
-        batch_size=settings.trainer.batch_size,
-        workers=settings.trainer.workers,
-        seed=settings.seed,
-        cache=run.cache,
-        logger=logger,
-        resume=run.folder.resumes,  # on another node, the checkpoint of an overwritten run may still be there
-        is_main=run.is_main,
-    )
-
-
-def _hardware(run: Run[ModelJob]) -> "Hardware":
-    from ksznet.models.nn.hardware import Hardware
-
-    trainer = run.settings.trainer
-    return Hardware(run.device.type, trainer.devices, trainer.nodes, str(trainer.precision))

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -26,17 +27,10 @@ def build(config: Mapping[str, Any], kind: type[Kind], option: str, **more: Any)
     Returns:
         The object.
     """
-    if str(Path.cwd()) not in sys.path:  # as under `python train.py`, a module in the working folder can be named
-        sys.path.append(str(Path.cwd()))
     target = f"{option}._target_={config['_target_']}"
+    make = factory(config, option)
     try:
-        built = instantiate(all_literal(dict(config)), _convert_="all", _partial_=True)(**more)
-    except InstantiationException as error:
-        cause = error.__cause__ or error
-        raise InputError(
-            f"{target} cannot be loaded ({cause.__cause__ or cause}); name it as module.Class, "
-            "with the module in the working folder or on PYTHONPATH"
-        ) from None
+        built = make(**more)
     except InputError:
         raise
     except (TypeError, ValueError) as error:
@@ -44,3 +38,17 @@ def build(config: Mapping[str, Any], kind: type[Kind], option: str, **more: Any)
     if not isinstance(built, kind):
         raise InputError(f"{target} is not a {kind.__name__}; make it a subclass of that")
     return built
+
+
+def factory(config: Mapping[str, Any], option: str) -> partial:
+    """The class that `config["_target_"]` names, with the rest of `config` as arguments, not yet called."""
+    if str(Path.cwd()) not in sys.path:  # as under `python train.py`, a module in the working folder can be named
+        sys.path.append(str(Path.cwd()))
+    try:
+        return instantiate(all_literal(dict(config)), _convert_="all", _partial_=True)
+    except InstantiationException as error:
+        cause = error.__cause__ or error
+        raise InputError(
+            f"{option}._target_={config['_target_']} cannot be loaded ({cause.__cause__ or cause}); name it as "
+            "module.Class, with the module in the working folder or on PYTHONPATH"
+        ) from None

@@ -1,0 +1,4 @@
+defaults:
+  - early_stopping
+  - model_checkpoint
+  - progress_bar

@@ -1,0 +1,2 @@
+# The result has the last epoch's weights. The run can still be resumed.
+{}

@@ -1,0 +1,2 @@
+progress_bar:
+  _target_: ksznet.models.nn.callbacks.ProgressBar

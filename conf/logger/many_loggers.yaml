@@ -1,0 +1,4 @@
+defaults:
+  - csv
+  - tensorboard
+  - wandb

@@ -1,0 +1,2 @@
+# The network's own: RMSprop for the CNN, and otherwise AdamW.
+{}

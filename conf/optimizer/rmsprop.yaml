@@ -1,0 +1,2 @@
+_target_: torch.optim.RMSprop
+alpha: 0.9

@@ -1,0 +1,1 @@
+_target_: ksznet.models.nn.schedules.constant
