@@ -91,7 +91,7 @@ def _draw_survey(box: Box, rng: np.random.Generator) -> Volume:
     cluster_z_range = (z[0] + rng.uniform(0, 0.08), z[-1] - rng.uniform(0.02, 0.1))
 
     (galaxies,), clusters = observe_survey(box, [selection], cluster_z_range, rng)
-    volume = survey_volume([galaxies], [Selection.from_mask(galaxies, footprint)], clusters)
+    volume = survey_volume([galaxies], [selection.refitted(galaxies)], clusters)
     return volume.select(volume.observed)
 
 

@@ -92,7 +92,7 @@ class Mock:
     def observed_selections(self, galaxies: Sequence[Catalog]) -> list[Selection]:
         """The selections as an observer has them: n(z) comes from the galaxies, and so absorbs some real structure."""
         pairs = zip(galaxies, self.samples, strict=True)
-        return [Selection.from_mask(sample, true.completeness) for sample, true in pairs]
+        return [true.refitted(sample) for sample, true in pairs]
 
     @cached_property
     def _peak_density(self) -> float:

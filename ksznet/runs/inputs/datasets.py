@@ -48,7 +48,7 @@ def galaxy_targets(run: Run[EvaluateJob]) -> Targets:
             raise InputError("give either a sky catalogue (catalog.path) or a periodic box (data.path), not both")
         run.request.refuse(["map"], "this model predicts from galaxies")
         clusters = with_truth(tables.clusters(settings.catalog, settings.cosmology, run.cuts))
-        return Targets(*surveys.volume_around(clusters, settings.galaxies, run.cuts))
+        return Targets(*surveys.volume_around(clusters, settings.galaxies, run.cuts, run.note))
 
     data = _volume_data(run)
     if data.path:
@@ -101,5 +101,5 @@ def _mock(run: Run[EvaluateJob], data: VolumeData) -> Mock:
             )
     if not settings.galaxies.path:
         return mock_of(settings)
-    _, selections = surveys.samples(settings.galaxies, Cosmology(**settings.cosmology.given), run.cuts)
+    _, selections = surveys.samples(settings.galaxies, Cosmology(**settings.cosmology.given), run.cuts, run.note)
     return mock_of(settings, selections)
