@@ -15,6 +15,7 @@ _EXPORTS = {
     "stats.scores": ["scores"],
     "sky.geometry": ["equatorial_band", "healpix"],
     "sky.maps": ["Beam", "SkyMap"],
+    "sky.convert": ["as_sky_map"],
     "sky.filters": ["HighPass"],
     "sky.cutouts": ["cutouts"],
     "velocity.selection": ["Selection"],

@@ -1,4 +1,4 @@
 # Planck PR3 or PR4 at 217 GHz. PR4's solar dipole is removed with the map's own.
 unit: K
 frame: galactic
-beam_arcmin: 5.02
+beam_arcmin: 4.90  # Planck 2018

@@ -1,4 +1,4 @@
 # Planck PR3 or PR4 at 353 GHz. PR4's solar dipole is removed with the map's own.
 unit: K
 frame: galactic
-beam_arcmin: 4.94
+beam_arcmin: 4.92  # Planck 2018

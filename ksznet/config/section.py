@@ -37,7 +37,7 @@ InputFile = Annotated[str, ReadsFile()]
 InputFiles = InputFile | list[InputFile]
 Rising = Annotated[list[NonNegativeFloat], AfterValidator(_check_rising)]
 Range = Annotated[Rising, Field(min_length=2, max_length=2)]
-Frame = Literal["galactic", "equatorial"]
+Frame = Literal["galactic", "equatorial", "ecliptic", "fk4"]
 Ordering = Literal["ring", "nested"]
 
 

@@ -1,199 +1,150 @@
-"""Maps and masks: HEALPix tables and CAR images in FITS."""
+"""Reading maps, masks and depth maps, and writing them as FITS."""
 
-import math
 import re
-import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import healpy as hp
 import numpy as np
 from astropy.io import fits
 
+from ksznet.catalog import Cuts
 from ksznet.errors import InputError, blaming
-from ksznet.io.files import FORMAT_VERSION, atomic, reading
-from ksznet.limits import BATCH_ELEMENTS
+from ksznet.io.beams import as_beam
+from ksznet.io.files import FORMAT_VERSION, atomic
+from ksznet.io.mapfile import MapFile, as_map_file
+from ksznet.io.stored_maps import StoredMap
 from ksznet.physics.constants import Array
-from ksznet.sky.geometry import Frame, Geometry, car, healpix
-from ksznet.sky.maps import Beam, SkyMap, resample
-from ksznet.sky.ordering import to_nested, to_ring
+from ksznet.sky.convert import map_unit, observed_map
+from ksznet.sky.geometry import Frame, Geometry, healpix
+from ksznet.sky.images import to_image
+from ksznet.sky.maps import KEPT, Beam, SkyMap, resample, resample_mask
+from ksznet.sky.ordering import can_nest, to_nested
 
-_TO_MICROKELVIN = {"k": 1e6, "mk": 1e3, "uk": 1.0, "y": 1.0}
-_FRAMES: dict[str, Frame] = {
-    "G": "galactic",
-    "C": "equatorial",
-    "Q": "equatorial",
-    "EQ": "equatorial",
-    "I": "equatorial",
-}
-_SAMPLE = 100_000  # pixels
-_CMB_LIKE_UK = 20.0
-_PLAUSIBLE_UK = (1e-3, 5e4)  # the rms of any CMB, noise or SZ map that is not mostly empty
+_FINEST_COMPLETENESS = 512  # nside: 7′, far below the mesh on which a survey's density is measured
+_MASK_RANGE = (-0.01, 1.5)  # an apodised mask rings a little below 0, and a completeness may exceed 1
+_VARIANCE_NAME = re.compile(r"(.*_)?(COV|VAR|VARIANCE)", re.IGNORECASE)
+_INVERSE_NAME = re.compile(r"(I|INV|INVERSE)_(COV|VAR|VARIANCE)", re.IGNORECASE)
+_COORDSYS: dict[Frame, str] = {"equatorial": "C", "galactic": "G", "ecliptic": "E", "fk4": "FK4"}
 
 
-@dataclass(frozen=True)
-class MapFile:
-    """One map of a file. `field` is a HEALPix column's name or index; the rest supplies what the header lacks.
+def read_map(
+    file: MapFile | str | Path,
+    beam: Beam | float | str | Path | None = None,
+    *,
+    field: str | int | None = None,
+    frame: Frame | None = None,
+    ordering: str | None = None,
+    unit: str | None = None,
+    cuts: Cuts | None = None,
+) -> SkyMap:
+    """A temperature map or a Compton-y map. Missing pixels are masked, and a wrong unit is refused where it shows.
 
-    A value that contradicts the header is refused, unless its name is in `yielding`, as a preset's are.
+    Args:
+        file: A path, or a `MapFile`, which describes the next four options. They supply what the header lacks.
+        beam: A `Beam`, a Gaussian's FWHM [arcmin] or a beam file. By default the header's BEAMFWHM, if it has one.
+        field: Which of the file's maps to read.
+        frame: "equatorial", "galactic", "ecliptic" or "fk4".
+        ordering: "ring" or "nested".
+        unit: "K", "mK", "uK" or "y".
+        cuts: A ledger, which notes each value of a preset that the header did not confirm.
+
+    Returns:
+        The map, in µK or in y.
     """
-
-    path: str | Path
-    field: str | int | None = None
-    frame: Frame | None = None
-    ordering: str | None = None
-    unit: str | None = None
-    option: str = "map."
-    yielding: frozenset[str] = frozenset()
-
-    def read(self, like: Geometry | None = None) -> tuple[Geometry, Array, Mapping[str, Any]]:
-        """The geometry, the float32 values with NaN where one is missing, and the header with the unit as BUNIT.
-
-        A map that states no frame has that of `like`, if it has the same nside.
-        """
-        with reading(self.path, "map") as path, warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            with fits.open(path) as file:
-                if file[0].header.get("NAXIS", 0) >= 2:
-                    return self._read_car(file[0])
-                if len(file) < 2 or not isinstance(file[1], fits.BinTableHDU):
-                    raise InputError("holds neither a HEALPix table nor a CAR image, or is truncated")
-                return self._read_healpix(file[1], like)
-
-    def _read_healpix(self, hdu: fits.BinTableHDU, like: Geometry | None) -> tuple[Geometry, Array, dict[str, Any]]:
-        header = dict(hdu.header)
-        explicit = str(header.get("INDXSCHM", "")).upper().startswith("EXPLICIT")
-        names = hdu.columns.names[explicit:]
-        column = hdu.columns[self._choose(names)]
-        values = _clean(hdu.data[column.name], header.get("BAD_DATA", hp.UNSEEN))
-        if explicit:
-            listed, values = values, np.full(12 * header["NSIDE"] ** 2, np.nan, np.float32)
-            values[hdu.data.field(0).ravel()] = listed
-        if not hp.isnpixok(len(values)):
-            raise InputError(f"its {len(values):,} values are no HEALPix map (12 nside² of them); is it a catalogue?")
-
-        stated = str(header.get("ORDERING", "")).strip().lower()[:4]
-        ordering = self.settle("ordering", {"nest": "nested", "ring": "ring"}.get(stated), self.ordering, "ring|nested")
-        system = str(header.get("COORDSYS", "")).strip().upper()
-        stated_frame = _FRAMES.get(system[:2]) or _FRAMES.get(system[:1])
-        if system[:1] == "E" and not stated_frame:
-            raise InputError("it is in ecliptic coordinates; rotate it to Galactic or equatorial ones")
-        inherited = like.frame if like and like.n_pixels == len(values) and not stated_frame else None
-        frame = self.settle("frame", stated_frame, self.frame or inherited, "galactic|equatorial")
-        values = to_ring(values) if ordering == "nested" else values
-        return (
-            healpix(hp.npix2nside(len(values)), frame),
-            values,
-            header | {"BUNIT": column.unit or header.get("BUNIT")},
-        )
-
-    def _read_car(self, hdu: fits.PrimaryHDU) -> tuple[Geometry, Array, dict[str, Any]]:
-        header = dict(hdu.header)
-        step_x, step_y = (
-            header.get(f"CDELT{i}", 1) * header.get(f"PC{i}_{i}", header.get(f"CD{i}_{i}", 1)) for i in (1, 2)
-        )
-        is_car = header.get("CTYPE1") in ("RA---CAR", "GLON-CAR") and header.get("CRVAL2", 0) == 0
-        if (
-            not is_car
-            or not np.isclose(abs(step_x), abs(step_y))
-            or abs(360 / abs(step_x) - round(360 / abs(step_x))) > 1e-3
-        ):
-            raise InputError(
-                "an image must be equatorial or Galactic CAR, with CRVAL2 = 0 and square pixels that divide 360°"
-            )
-        plane = hdu.data[(0,) * (hdu.data.ndim - 2)][:, : round(360 / abs(step_x))]
-        lon = header["CRVAL1"] + step_x * (np.array([1, plane.shape[1]]) - header["CRPIX1"])
-        lat = step_y * (np.array([1, plane.shape[0]]) - header["CRPIX2"])
-        plane = plane[:: -1 if step_y > 0 else 1, :: 1 if step_x > 0 else -1]
-        frame = self.settle(
-            "frame", "galactic" if header["CTYPE1"].startswith("GLON") else "equatorial", self.frame, ""
-        )
-        return car(plane.shape, abs(step_x), lat.max(), lon.min(), frame), _clean(plane, hp.UNSEEN), header
-
-    def _choose(self, names: list[str]) -> str:
-        if isinstance(self.field, str):
-            chosen = [name for name in names if name.lower() == self.field.lower()]
-        elif self.field is None and len(names) > 1 and "mask" in self.option and not names[0].startswith(("I_", "T")):
-            raise InputError(f"it holds several masks ({', '.join(names)}); choose one with {self.option}field=")
-        else:
-            chosen = names[self.field or 0 :]
-        if not chosen:
-            raise InputError(f"it has no field {self.field}, only {', '.join(names)}")
-        return chosen[0]
-
-    def settle(self, name: str, stated: Any, given: Any, choices: str) -> Any:
-        """What the header states or the user gives. They may not disagree, and nothing is guessed."""
-        if stated and given and stated != given and name not in self.yielding:
-            raise InputError(f"its header says {stated}, but {self.option}{name}={given}; set {self.option}{name}=null")
-        if not (stated or given):
-            raise InputError(f"its header states no {name}; give {self.option}{name}={choices}")
-        return stated or given
+    file = as_map_file(file, field=field, frame=frame, ordering=ordering, unit=unit)
+    known_beam = as_beam(beam)
+    geometry, values, stored = file.read(cuts=cuts)
+    return to_sky_map(file, geometry, values, stored, beam=known_beam, cuts=cuts)
 
 
-def read_map(file: MapFile, beam: Beam | None = None) -> SkyMap:
-    """A temperature map in µK. Missing pixels are masked. Without `beam`, the header's FWHM is used if it has one."""
-    geometry, values, header = file.read()
+def to_sky_map(
+    file: MapFile,
+    geometry: Geometry,
+    values: Array,
+    stored: StoredMap,
+    beam: Beam | None = None,
+    cuts: Cuts | None = None,
+) -> SkyMap:
+    """The map of what `file.read()` returned, with its unit settled and checked."""
+    with blaming(f"{file.option}unit"):
+        given = map_unit(file.unit)
     with blaming(file.path):
-        stated = _temperature_unit(header.get("BUNIT"))
-        unit = file.settle("unit", stated, _temperature_unit(file.unit), "K|mK|uK|y")
-        values *= np.float32(_TO_MICROKELVIN[unit.lower()])
-        good = np.isfinite(values)
-        if not good.any():
-            raise InputError("every pixel is missing")
-        sample = values[:: len(values) // _SAMPLE + 1]
-        seen = sample[np.isfinite(sample) & (sample != 0)]
-        spread = 0.0 if unit == "y" else _checked_spread(seen, unit, file.option)
-    if spread > _CMB_LIKE_UK and np.mean(sample == 0) > 1e-4 and _is_rough(values):
-        good &= values != 0  # in a real sky, exact zeros are unobserved or masked pixels
-    if beam is None and header.get("BEAMFWHM") is not None:
-        beam = Beam(float(header["BEAMFWHM"]))
-    values[~good] = 0
-    return SkyMap(geometry, values, None if good.all() else good, beam, "y" if unit == "y" else "uK")
+        stated = map_unit(stored.unit)
+        unit = replace(file, unit=given).settle("unit", stated, cuts)
+        remedy = "correct the unit in its header (TUNIT or BUNIT)" if stated else unit_remedy(file.option)
+        if beam is None and stored.header.get("BEAMFWHM") is not None:
+            beam = Beam(float(stored.header["BEAMFWHM"]))
+        return observed_map(geometry, values, unit, beam, remedy)
 
 
-def _checked_spread(sample: Array, unit: str, option: str) -> float:
-    """A robust rms [µK]. It is refused if it shows the unit to be wrong."""
-    spread = float(1.48 * np.median(np.abs(sample - np.median(sample)))) if len(sample) else 0.0
-    # A simulated signal may be faint nearly everywhere, but not at its peaks too.
-    faint = 0 < spread < _PLAUSIBLE_UK[0] and np.quantile(np.abs(sample), 0.999) < 0.05
-    if faint or spread > _PLAUSIBLE_UK[1]:
+def unit_remedy(option: str) -> str:
+    """How to correct a map's unit, with `option` before the option's name."""
+    return f"give its true unit with {option}unit=K|mK|uK|y"
+
+
+def read_mask(
+    file: MapFile | str | Path,
+    geometry: Geometry,
+    *,
+    field: str | int | None = None,
+    frame: Frame | None = None,
+    ordering: str | None = None,
+    cuts: Cuts | None = None,
+) -> Array:
+    """The pixels that a mask keeps, whatever its own pixels, frame and ordering.
+
+    Args:
+        file: A path or a `MapFile`, with values from 0 to 1. It keeps the sky where it is above ½.
+        geometry: The pixels of the map that it is for. A mask of the same nside that states no frame has theirs.
+        field: Which of the file's masks to read.
+        frame: "equatorial", "galactic", "ecliptic" or "fk4", if the header does not say.
+        ordering: "ring" or "nested", if the header does not say.
+        cuts: A ledger, which notes each value of a preset that the header did not confirm.
+
+    Returns:
+        True for each pixel of `geometry` that is kept, as `SkyMap.masked` takes it.
+    """
+    file = as_map_file(file, field=field, frame=frame, ordering=ordering)
+    own, fractions = _read_fractions(file, geometry, cuts)
+    return resample_mask(fractions > KEPT, own, geometry)
+
+
+def read_completeness(file: MapFile | str | Path, cuts: Cuts | None = None) -> Array:
+    """A survey's completeness as an equatorial RING map, whose nside is a power of 2."""
+    own, fractions = _read_fractions(as_map_file(file), None, cuts)
+    nside = min(own.nside, _FINEST_COMPLETENESS) if own.nside and can_nest(own.nside) else _FINEST_COMPLETENESS
+    return resample(fractions, own, healpix(nside)).astype(float)
+
+
+def read_depth(file: MapFile, geometry: Geometry, cuts: Cuts | None = None) -> Array:
+    """An inverse variance on `geometry`, 0 where it is missing. A variance, such as Planck's II_COV, is inverted."""
+    own, depth, stored = file.read(geometry, cuts=cuts)
+    np.nan_to_num(depth, copy=False)
+    if depth.max() <= 0 or depth.min() < _MASK_RANGE[0] * depth.max():
         raise InputError(
-            f"read in {unit}, its pixels scatter by {spread:.2g} µK, which no microwave sky does; "
-            f"correct the unit in the header or in {option}unit"
+            f"{file.path}: an inverse variance is positive or 0, and this map is not; "
+            f"give another file, or choose another of its maps with {file.option}field="
         )
-    return spread
+    if _VARIANCE_NAME.fullmatch(stored.name) and not _INVERSE_NAME.fullmatch(stored.name):
+        np.divide(1, depth, out=depth, where=depth > 0)
+    return resample(depth, own, geometry)
 
 
-def _is_rough(values: Array) -> bool:
-    """Whether neighbouring pixels differ, as they do in an observation and not in painted discs."""
-    stride = len(values) // _SAMPLE + 1
-    first, second = values[:-1:stride], values[1::stride]
-    return bool(np.mean((first == second)[first != 0]) < 0.3)
+def holds_fractions(values: Array) -> bool:
+    """Whether a map's values, apart from its NaNs, are those of a mask."""
+    return bool(np.fmin.reduce(values) >= _MASK_RANGE[0] and 0 < np.fmax.reduce(values) < _MASK_RANGE[1])
 
 
-def read_mask(file: MapFile, geometry: Geometry) -> Array:
-    """The pixels of `geometry` that a mask keeps (value above ½), whatever its own nside, frame or ordering."""
-    own, values = _read_fractions(file, geometry)
-    nsides = [own.nside or 0, geometry.nside or 0]
-    if nsides[0] > nsides[1] and hp.isnsideok(nsides, nest=True).all():
-        values = to_ring(to_nested(values).reshape(geometry.n_pixels, -1).min(1))  # no hole may vanish
-        own = healpix(nsides[1], own.frame)
-    return resample(values > 0.5, own, geometry)
-
-
-def read_completeness(file: MapFile) -> Array:
-    """A survey's completeness as an equatorial RING map."""
-    own, values = _read_fractions(file, None)
-    return resample(values, own, healpix(min(own.nside or 512, 512))).astype(float)
-
-
-def _read_fractions(file: MapFile, like: Geometry | None) -> tuple[Geometry, Array]:
-    geometry, values, _ = file.read(like)
+def _read_fractions(file: MapFile, like: Geometry | None, cuts: Cuts | None) -> tuple[Geometry, Array]:
+    geometry, values, _ = file.read(like, is_mask=True, cuts=cuts)
+    if not holds_fractions(values):
+        raise InputError(
+            f"{file.path}: a mask holds values from 0 (drop) to 1 (keep), and this map does not; "
+            f"give another file, or choose another of its maps with {file.option}field="
+        )
     values[np.isnan(values)] = 0
-    if values.min() < -0.01 or not 0 < values.max() < 1.5:
-        raise InputError(f"{file.path}: a mask holds values from 0 (drop) to 1 (keep), and this file does not")
     return geometry, values
 
 
@@ -206,49 +157,42 @@ def write_map(
     nested: bool = False,
 ) -> None:
     """Write HEALPix `fields` as a table, or one CAR field as an image, with everything that a reader needs."""
-    cards: dict[str, Any] = {"KSZFMT": FORMAT_VERSION} | ({"BEAMFWHM": beam.fwhm_arcmin} if beam else {})
-    if geometry.nside:
-        stored = {name: to_nested(values) if nested else values for name, values in fields.items()}
-        columns = [fits.Column(name, "B" if v.dtype == bool else "E", unit, array=v) for name, v in stored.items()]
-        hdu = fits.BinTableHDU.from_columns(columns)
-        cards |= {
-            "PIXTYPE": "HEALPIX", "ORDERING": "NESTED" if nested else "RING", "NSIDE": geometry.nside,
-            "INDXSCHM": "IMPLICIT", "COORDSYS": "G" if geometry.frame == "galactic" else "C",
-        }  # fmt: skip
-    else:
-        (values,), step = fields.values(), 360 / geometry.circle[0]
-        hdu = fits.PrimaryHDU(values.astype(np.float32).reshape(len(geometry.theta), -1)[::-1, ::-1])
-        centre = (geometry.length[0] + 1) / 2
-        cards |= {
-            "CTYPE1": "RA---CAR", "CTYPE2": "DEC--CAR", "CDELT1": -step, "CDELT2": step, "CRPIX1": centre,
-            "CRPIX2": 1 - (90 - np.degrees(geometry.theta[-1])) / step, "CRVAL2": 0.0, "RADESYS": "ICRS",
-            "CRVAL1": np.degrees(geometry.phi0[0]) + (centre - 1) * step, "BUNIT": unit or "",
-        }  # fmt: skip
-    hdu.header.update(cards)
-    with atomic(path) as scratch:
+    hdu = _healpix_table(geometry, fields, unit, nested) if geometry.nside else _car_image(geometry, fields, unit)
+    hdu.header["KSZFMT"] = FORMAT_VERSION
+    if beam:
+        hdu.header["BEAMFWHM"] = (beam.fwhm_arcmin, "[arcmin]")
+    with atomic(Path(path)) as scratch:
         hdu.writeto(scratch)
 
 
-def _clean(stored: Array, marker: float) -> Array:
-    values = np.empty(stored.shape, np.float32)
-    rows = max(1, BATCH_ELEMENTS["cpu"] // math.prod(stored.shape[1:]))
-    for first in range(0, len(stored), rows):
-        block = values[first : first + rows]
-        block[:] = stored[first : first + rows]
-        block[(block < -1e29) | (block == np.float32(marker))] = np.nan
-    return values.ravel()
-
-
-def _temperature_unit(text: str | None) -> str | None:
-    """'K_CMB', 'Kcmb' and 'kelvin' → 'K'; 'µK' and 'muK' → 'uK'."""
-    name = re.sub(r"[^a-zµμ]|cmb|thermodynamic|elvin", "", str(text or "").lower())
-    name = re.sub(r"^(µ|μ|mu|micro)", "u", name).replace("milli", "m")
-    if name in ("", "unknown", "none", "na"):
-        return None
-    if "compton" in name or name == "ysz":
-        return "y"
-    if name not in _TO_MICROKELVIN:
-        raise InputError(
-            f"its unit '{text}' is not a CMB temperature (K, mK or uK) or Compton y; convert the map first"
+def _healpix_table(geometry: Geometry, fields: Mapping[str, Array], unit: str | None, nested: bool) -> Any:
+    # FITS knows neither Planck's K_CMB nor y as a unit, and astropy would warn of them in a TUNIT card.
+    standard = map_unit(unit)
+    columns = [
+        fits.Column(
+            name=name,
+            format="B" if values.dtype == bool else "E",
+            unit=None if standard == "y" else standard,
+            array=to_nested(values) if nested else values,
         )
-    return name.replace("k", "K")
+        for name, values in fields.items()
+    ]
+    hdu = fits.BinTableHDU.from_columns(columns)
+    hdu.header["PIXTYPE"] = "HEALPIX"
+    hdu.header["ORDERING"] = "NESTED" if nested else "RING"
+    hdu.header["NSIDE"] = geometry.nside
+    hdu.header["INDXSCHM"] = "IMPLICIT"
+    hdu.header["COORDSYS"] = _COORDSYS[geometry.frame]
+    if standard == "y":
+        hdu.header["BUNIT"] = "y"
+    return hdu
+
+
+def _car_image(geometry: Geometry, fields: Mapping[str, Array], unit: str | None) -> Any:
+    from astropy.wcs import WCSHDO_P17  # every digit of each number
+
+    (values,) = fields.values()
+    image, wcs = to_image(geometry, values.astype(np.float32))
+    hdu = fits.PrimaryHDU(image, wcs.to_header(relax=WCSHDO_P17))
+    hdu.header["BUNIT"] = map_unit(unit) or ""
+    return hdu

@@ -10,6 +10,7 @@ from ksznet.errors import InputError
 from ksznet.physics.constants import Array
 from ksznet.sky.harmonics import analyse, scale, synthesise_parts
 from ksznet.sky.maps import SkyMap
+from ksznet.sky.sampling import fit_dipole
 
 _DIPOLE_PIXELS = 200_000
 
@@ -79,8 +80,7 @@ def remove_dipole(sky: SkyMap, out: Array | None = None) -> Array:
     pixels = np.arange(0, geometry.n_pixels, (geometry.n_pixels // _DIPOLE_PIXELS) | 1)
     if sky.good is not None:
         pixels = pixels[sky.good[pixels]]
-    design = np.column_stack([np.ones(len(pixels)), geometry.directions(pixels)])
-    fit = np.linalg.lstsq(design, sky.values[pixels].astype(float), rcond=1e-9)[0]
+    fit = fit_dipole(geometry.directions(pixels), sky.values[pixels])
     out = np.empty(geometry.n_pixels, np.float32) if out is None else out
     _subtract(sky.values, sky.good, fit, out, geometry.rings)
     return out

@@ -3,19 +3,17 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
 
 from ksznet.catalog import Cuts
-from ksznet.config.maps import MapSettings
+from ksznet.config.maps import MapField, MapSettings
 from ksznet.config.section import as_list
-from ksznet.errors import InputError
-from ksznet.io.beams import read_beam
-from ksznet.io.maps import MapFile, read_map, read_mask
+from ksznet.errors import InputError, blaming
+from ksznet.io.mapfile import MapFile
+from ksznet.io.maps import read_depth, read_map, read_mask, unit_remedy
 from ksznet.physics.constants import Array
+from ksznet.sky.brightness import check_brightness, check_same_unit
 from ksznet.sky.geometry import Frame
-from ksznet.sky.maps import Beam, SkyMap, resample
+from ksznet.sky.maps import SkyMap
 
 log = logging.getLogger(__name__)
 
@@ -33,60 +31,90 @@ class MapInputs:
         options = self.options
         if options.path is None:
             raise InputError("give the CMB map with map.path=FILE")
+        masks = self._mask_files()
         log.info("Reading %s", options.path)
-        result = read_map(self._file(options.path), _beam(options.beam_file or options.beam_arcmin))
-        masks, fields = as_list(options.mask), as_list(options.mask_field)
-        if len(fields) > 1 and len(fields) != len(masks):
-            raise InputError(f"map.mask_field lists {len(fields)} fields for {len(masks)} masks; give one for each")
-        for path, field in zip(masks, fields * len(masks) or [None] * len(masks), strict=False):
-            file = self._beside(result, path, field, options.mask_frame, options.mask_ordering)
-            result = result.masked(read_mask(file, result.geometry))
-        if result.good is not None and not result.good.any():
+        sky = read_map(self._file(options.path), options.beam_file or options.beam_arcmin, cuts=self.cuts)
+        for path, field in masks:
+            file = self._beside(sky, path, "mask", field, frame=options.mask_frame, ordering=options.mask_ordering)
+            sky = sky.masked(read_mask(file, sky.geometry, cuts=self.cuts))
+        if sky.good is not None and not sky.good.any():
             raise InputError("the masks leave no pixel; a mask holds 1 where the sky is kept, so check map.mask")
-        return result
+        if masks:  # what they hide may have hidden the CMB from the reader's check
+            with blaming(options.path):
+                check_brightness(sky, "its stated unit", f"correct its header, or {unit_remedy('map.')}")
+        return sky
 
     def bands(self) -> tuple[SkyMap, Array | None, list[SkyMap]]:
         """The map, masked wherever its depth is zero or another band is missing; its depth; and the other bands."""
-        first = self.sky()
         paths = as_list(self.options.other_paths)
-        beams: list[Any] = self.options.other_beams
+        beams = self.options.other_beams
         if beams and len(beams) != len(paths):
             raise InputError(f"map.other_beams lists {len(beams)} beams for {len(paths)} maps; give one for each")
-        pairs = zip(paths, beams or [None] * len(paths), strict=True)
-        others = [self.companion(path, first, beam) for path, beam in pairs]
-        for path, band in zip(paths, others, strict=True):
+        sky = self.sky()
+        others = []
+        for number, path in enumerate(paths):
+            band = self.companion(path, sky, beams[number] if beams else None)
             if band.beam is None:
                 raise InputError(f"{path}: its beam is not known; give map.other_beams=[FWHM in arcmin, or a file]")
-            first = first if band.good is None else first.masked(band.good)
-        depth = self._depth(first)
-        return first if depth is None else first.masked(depth > 0), depth, others
+            if band.good is not None:
+                sky = sky.masked(band.good)
+            others.append(band)
+        depth = self._depth(sky)
+        if depth is not None:
+            sky = sky.masked(depth > 0)
+        return sky, depth, others
 
     def companion(self, path: str, like: SkyMap, beam: float | str | None = None) -> SkyMap:
-        """Another map on the pixels of `like`: a half map, or another frequency."""
-        other = read_map(self._file(path), _beam(beam))
-        if not other.geometry.same_as(like.geometry):
-            raise InputError(f"{path}: its pixels or frame differ from those of map.path; resample it to match")
+        """Another map on the pixels of `like`, which may be blank: a half map, or another frequency."""
+        other = read_map(self._file(path), beam, cuts=self.cuts)
+        with blaming(path):
+            if not other.geometry.same_as(like.geometry):
+                raise InputError("its pixels or frame differ from those of map.path; resample it to match")
+            if len(like.values):
+                check_same_unit(other, like, "state each file's own unit in its header (TUNIT or BUNIT)")
         return other
+
+    def _mask_files(self) -> list[tuple[str, MapField | None]]:
+        """Each mask's path and field."""
+        paths = as_list(self.options.mask)
+        chosen = self.options.mask_field
+        fields = (chosen if isinstance(chosen, list) else [chosen]) or [None]
+        if len(fields) == 1:
+            return [(path, fields[0]) for path in paths]
+        if len(fields) != len(paths):
+            raise InputError(f"map.mask_field lists {len(fields)} fields for {len(paths)} masks; give one for each")
+        return list(zip(paths, fields, strict=True))
 
     def _depth(self, like: SkyMap) -> Array | None:
         """The inverse variance of `map.ivar`, on the pixels of `like`."""
-        if self.options.ivar is None:
-            return None
-        geometry, values, _ = self._beside(like, self.options.ivar, 0, self.options.mask_frame).read(like.geometry)
-        return resample(np.nan_to_num(values), geometry, like.geometry)
-
-    def _beside(self, like: SkyMap, path: str, field: Any, frame: Frame | None, ordering: str | None = None) -> MapFile:
-        """A mask or a depth map. If the map's frame and ordering had to be supplied, they serve here too."""
         options = self.options
-        yielding = frozenset(name for name, given in (("frame", frame), ("ordering", ordering)) if not given)
-        frame = frame or (like.geometry.frame if options.frame else None)
-        return MapFile(path, field, frame, ordering or options.ordering, option="map.mask_", yielding=yielding)
+        if options.ivar is None:
+            return None
+        frame = options.ivar_frame or options.mask_frame
+        file = self._beside(like, options.ivar, "ivar", options.ivar_field, frame=frame, ordering=options.ivar_ordering)
+        return read_depth(file, like.geometry, self.cuts)
+
+    def _beside(
+        self, like: SkyMap, path: str, kind: str, field: MapField | None, frame: Frame | None, ordering: str | None
+    ) -> MapFile:
+        """A file of the `kind` "mask" or "ivar". If the map's frame and ordering were supplied, they serve here too."""
+        own = {"frame": frame, "ordering": ordering}
+        return MapFile(
+            path=path,
+            field=field,
+            frame=frame or (like.geometry.frame if self.options.frame else None),
+            ordering=ordering or self.options.ordering,
+            option=f"map.{kind}_",
+            yielding=frozenset(name for name, value in own.items() if value is None),
+        )
 
     def _file(self, path: str) -> MapFile:
         options = self.options
-        presets = frozenset(name for name in ("frame", "ordering", "unit") if not self.given(f"map.{name}"))
-        return MapFile(path, options.field, options.frame, options.ordering, options.unit, yielding=presets)
-
-
-def _beam(given: float | str | None) -> Beam | None:
-    return None if given is None else read_beam(given) if isinstance(given, str) else Beam(float(given))
+        return MapFile(
+            path=path,
+            field=options.field,
+            frame=options.frame,
+            ordering=options.ordering,
+            unit=options.unit,
+            yielding=frozenset(name for name in ("frame", "ordering", "unit") if not self.given(f"map.{name}")),
+        )
