@@ -136,6 +136,9 @@ class Catalog:
     def __getitem__(self, name: str) -> Array:
         return self.columns[name]
 
+    def __contains__(self, name: str) -> bool:
+        return name in self.columns
+
     @property
     def columns(self) -> dict[str, Array]:
         """Every column that the catalogue has, by name."""

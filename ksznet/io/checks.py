@@ -20,6 +20,7 @@ _MOST_BEYOND = 0.1  # the share of a column that may lie beyond its limit
 _SAME_ANGLE = ARCMIN / 20
 _SAME_REDSHIFT = 5e-4
 _STRIP = 100  # the width of the sieve's strips, in matching distances
+_FEWEST_FOR_A_TREE = 200  # comparing all the pairs of fewer is quicker than loading scipy
 
 _FEWEST_FOR_RADIANS = 50  # fewer positions could fill that range by chance
 _FEWEST_FOR_HOURS = 10
@@ -37,12 +38,18 @@ def first_occurrence(points: Array, within: float) -> Array:
     x, y = points.T[:2] / max(within, 1e-4)
     suspects = np.flatnonzero(_may_repeat(x, y))
     first = np.ones(len(points), bool)
-    if len(suspects) > 1:
-        from scipy.spatial import KDTree  # slow to load
-
-        pairs = KDTree(points[suspects], balanced_tree=False).query_pairs(within, output_type="ndarray")
-        first[suspects[pairs[:, 1]]] = False
+    first[suspects[_later_of_pairs(points[suspects], within)]] = False
     return first
+
+
+def _later_of_pairs(points: Array, within: float) -> Array:
+    """The index of the later point in each pair `within` that distance."""
+    if len(points) <= _FEWEST_FOR_A_TREE:
+        close = np.linalg.norm(points[:, None] - points, axis=-1) <= within
+        return np.nonzero(np.triu(close, 1))[1]
+    from scipy.spatial import KDTree
+
+    return KDTree(points, balanced_tree=False).query_pairs(within, output_type="ndarray")[:, 1]
 
 
 def _may_repeat(x: Array, y: Array) -> Array:

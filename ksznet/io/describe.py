@@ -38,7 +38,7 @@ def sky_catalog(
         yield from _refusal(settled_table, settled_layout, COLUMNS, error)
         return
     for name, unit in COLUMNS.items():
-        if name in catalog.columns:
+        if name in catalog:
             source = _source(settled_table, settled_layout, name) or "other columns"
             yield f"{name} ← {source}: {_span(catalog[name], unit)}"
     if catalog.provenance.source != "unknown":

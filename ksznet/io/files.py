@@ -50,8 +50,14 @@ def reading(path: str | Path, kind: str) -> Iterator[Path]:
 
 
 def open_bytes(path: Path) -> BufferedIOBase:
-    """Open a file for reading, through gzip if its name ends in .gz."""
-    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+    """Open a file for reading, through gzip if it needs that."""
+    return gzip.open(path) if is_gzipped(path) else path.open("rb")
+
+
+def is_gzipped(path: Path) -> bool:
+    """By its first bytes: browsers often unpack a download and keep its name."""
+    with path.open("rb") as file:
+        return file.read(2) == b"\x1f\x8b"
 
 
 @contextmanager

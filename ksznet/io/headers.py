@@ -14,7 +14,8 @@ _ERROR = "|".join(re.escape(error) for error in SPREADSHEET_ERRORS)
 NOT_DATA = re.compile(rf"\s*(?!{_ERROR})#|[\s,;|\"]*$")  # a comment, or an empty row
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
-_SEARCHED_LINES = 2000
+_SEARCHED_LINES = 2000  # a header lies within these,
+_SEARCHED_ROWS = 200  # and within this many that are not comments
 _DECIMAL = r"(\d+[.,]?\d*|[.,]\d+)([eEdD][-+]?\d+)?"
 _SEXAGESIMAL = r"\d+[:hd° ] ?\d+[\d.,:ms'\"′″ ]*"
 _NUMBER = re.compile(rf"[-+−]?({_DECIMAL}|{_SEXAGESIMAL})")
@@ -45,6 +46,9 @@ def split(line: str, separator: str) -> list[str]:
 def find_header(lines: Sequence[str], known: Collection[str]) -> Header:
     """The line that best names the columns: one with most of the `known` keys, and as wide as the rows below it."""
     head = lines[:_SEARCHED_LINES]
+    filled = [i for i, line in enumerate(head) if not NOT_DATA.match(line)]
+    if len(filled) > _SEARCHED_ROWS:
+        head = head[: filled[_SEARCHED_ROWS]]
     best = max(_candidates(head, known), key=lambda candidate: candidate[0], default=None)
     if best is None:
         raise InputError("found no header with column names above rows of numbers; add one, such as 'ra,dec,z'")

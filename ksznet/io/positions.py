@@ -14,7 +14,7 @@ from ksznet.physics.constants import Array
 
 # How headers name each frame. A frame is one of these values, and may be followed by an equinox: "fk5 J1975".
 _FRAMES = {
-    **dict.fromkeys(("icrs", "c", "q", "celestial", "equatorial"), "icrs"),
+    **dict.fromkeys(("icrs", "c", "q", "eq", "equ", "radec", "celestial", "equatorial"), "icrs"),
     **dict.fromkeys(("galactic", "g", "gal"), "galactic"),
     **dict.fromkeys(("ecliptic", "e", "ecl"), "ecliptic"),
     **{name: name for name in ("fk5", "fk4", "fk4-no-e", "supergalactic")},
@@ -108,9 +108,14 @@ def _header_frame(table: Table, layout: Layout, named: str | None) -> str | None
                 f"say which holds with {layout.option}.frame=icrs, galactic or ecliptic"
             )
         coordinates = ""  # the card is about the table's other pair of columns
-    if named == "unnamed" and not coordinates:  # RADESYS and EQUINOX are written beside any frame
-        return None
     system = header.get("RADESYS") or header.get("RADECSYS") or ""
+    if named == "unnamed" and not coordinates:
+        if not system:
+            return None
+        raise InputError(  # programs write that card beside any frame
+            f"its longitude and latitude could be Galactic, or in the {system} of its header; "
+            f"say which with {layout.option}.frame=galactic or {str(system).lower()}"
+        )
     equinox = header.get("EQUINOX") or (1950 if header.get("EPOCH") == 1950 else "")  # EPOCH is its old name
     if re.match("fk[45]", coordinates) and not system:
         return coordinates if " " in coordinates else f"{coordinates} {equinox}"

@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from ksznet.catalog import unit_vectors
+from ksznet.errors import InputError
 from ksznet.io import checks
 from ksznet.io.columns import Layout, Table
 from ksznet.io.names import key
@@ -14,6 +15,7 @@ from ksznet.physics.constants import C_KMS, Array
 _SUN_SPEED_KMS = 369.82
 _SUN_APEX_DEG = (167.942, -6.944)
 
+_LEAST_CZ_KMS = 100  # a table whose every cz is smaller lies inside the Local Group
 _VELOCITY_NAME = re.compile(r"cz|v(hel|cmb)")
 _VELOCITY_UNIT = re.compile(r"m\W*s", re.IGNORECASE)  # km/s, km s-1, m.s**-1
 _HELIOCENTRIC_NAME = re.compile(r"hel$|helio|bary")
@@ -69,5 +71,14 @@ def to_cmb_frame(z_helio: Array, ra: Array, dec: Array) -> Array:
 
 
 def _column(table: Table, layout: Layout, name: str, ra: Array, dec: Array) -> Array:
-    z = table.required(name, layout, "km/s") / C_KMS if is_cz(table, layout, name) else table.required(name, layout)
+    if is_cz(table, layout, name):
+        cz = table.required(name, layout, "km/s")
+        if 0 < np.max(cz, initial=0, where=cz > 0) < _LEAST_CZ_KMS:
+            raise InputError(
+                f"column {table.name(name, layout)} never reaches {_LEAST_CZ_KMS} km/s, so it is no cz in that unit; "
+                f"state its unit with {layout.option}.units.z=, or call it z if it is a redshift"
+            )
+        z = cz / C_KMS
+    else:
+        z = table.required(name, layout)
     return to_cmb_frame(z, ra, dec) if stated_redshift_frame(table, layout, name) == "heliocentric" else z

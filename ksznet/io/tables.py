@@ -9,7 +9,7 @@ from ksznet.catalog import FORMAT_CARD
 from ksznet.errors import InputError
 from ksznet.io import arrays, containers
 from ksznet.io.columns import Layout, Table, make_table
-from ksznet.io.files import check_version, open_bytes, reading
+from ksznet.io.files import check_version, is_gzipped, open_bytes, reading
 from ksznet.io.names import KNOWN
 
 _PREAMBLE_BYTES = 20_000  # formats announce themselves within this
@@ -17,17 +17,16 @@ _PREAMBLE_BYTES = 20_000  # formats announce themselves within this
 # How a file of each format begins.
 _SIGNATURES = {
     "fits": rb"SIMPLE  =",
-    "hdf5": rb"\x89HDF",
+    "hdf5": rb"(?s)(.{512})*\x89HDF",  # a block of the user's own may come first
     "npy": rb"\x93NUMPY",
     "npz": rb"(?s)PK\x03\x04.{26}[^\x00]{1,200}\.npy",  # a zip archive whose first member is an array
     "parquet": rb"PAR1",
-    "ecsv": rb"(\xef\xbb\xbf)?# %ECSV",
+    "ecsv": rb"(\xef\xbb\xbf)?\s*# %ECSV",
     "votable": rb"(?s)(\xef\xbb\xbf)?\s*<.*<(\w+:)?VOTABLE",
 }
 _UNSUPPORTED = {
     "a spreadsheet": rb"(?s)\xd0\xcf\x11\xe0|PK\x03\x04.*(xl/|\[Content_Types\]|opendocument)",
     "an archive, to be unpacked first": rb"(?s)PK\x03\x04|BZh\d|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|.{257}ustar",
-    "gzipped, without .gz at the end of its name": rb"\x1f\x8b",
     "an ASDF file": rb"#ASDF",
     "a pickle, which could run code": rb"\x80[\x02-\x05]",
     "a web page or XML": rb"(?i)\s*<(!doctype|html|\?xml)",
@@ -46,7 +45,7 @@ def read_table(path: str | Path, layout: Layout = Layout()) -> Table:
         kind = file_kind(path)
         if kind in _UNSUPPORTED:
             raise InputError(f"it is {kind}; ksznet reads tables as FITS, HDF5, Parquet, ECSV, VOTable, .npz or CSV")
-        if kind in ("hdf5", "npy", "npz", "parquet") and path.suffix.lower() == ".gz":
+        if kind in ("hdf5", "npy", "npz", "parquet") and is_gzipped(path):
             raise InputError(f"{kind} files are not read through gzip; unpack it first")
         return _checked(_READERS[kind](path, layout))
 
@@ -106,7 +105,7 @@ _READERS = {
     "fits": containers.read_fits,
     "votable": containers.read_votable,
     "parquet": lambda path, _: containers.read_parquet(path),
-    "ecsv": lambda path, _: containers.read_ascii(path, "ecsv"),
+    "ecsv": lambda path, _: containers.read_ascii(path, "ecsv", encoding="utf-8-sig"),
     "hdf5": arrays.read_hdf5,
     "npy": arrays.read_npy,
     "npz": arrays.read_npz,

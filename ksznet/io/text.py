@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from io import BytesIO, TextIOWrapper
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +19,7 @@ from ksznet.physics.constants import Array
 
 Column = tuple[str, Array, str | None]  # its name, its values and its unit
 
-_HAS_NUMBER = re.compile(r'(?:[^#]*?[\s,;|"])??[-+]?\.?\d')  # a field begins like a number, before any comment
+_NUMERIC_FIELD = re.compile(r'[ \t,;|"][-+]?\.?\d')  # a later field that begins like a number
 _REMARK = re.compile(r'\s+#\s[^",;\t\n]*$', re.MULTILINE)
 _MISSING = ["--", "-", "?", *headers.SPREADSHEET_ERRORS]
 
@@ -32,7 +32,12 @@ def read_text(path: Path, known: Collection[str], names: list[str] | None = None
     with TextIOWrapper(open_bytes(path), encoding="utf-8-sig") as file:  # type: ignore[type-var]
         lines = file.readlines()
     # Nearly every line is plainly a row. Only the others need a closer look.
-    others = [i for i, line in enumerate(lines) if not (line[0].isdigit() or _HAS_NUMBER.match(line))]
+    has_number = _NUMERIC_FIELD.search
+    others = [
+        i
+        for i, line in enumerate(lines)
+        if not (line[0].isdigit() or has_number(line.partition("#")[0] if "#" in line else line))
+    ]
     for i in others:
         lines[i] = lines[i].lstrip("\ufeff") or "\n"  # each joined file may bring its own byte-order mark
     skipped = [i for i in others if NOT_DATA.match(lines[i])]
@@ -42,11 +47,11 @@ def read_text(path: Path, known: Collection[str], names: list[str] | None = None
     parts: list[list[Column]] = []
     for start, stop in pairwise([*headers.part_starts(lines, others, known), len(lines)]):
         part = lines[start:stop]
-        if parts and not any(_HAS_NUMBER.match(line) for line in part):  # the last file held only its header
+        if parts and not any(has_number(line) for line in part):  # the last file held only its header
             continue
         header = headers.find_header(part, known)
         parts.append(_parse(part, [i - start for i in skipped if start <= i < stop], header))
-    return parts[0] if len(parts) == 1 else _join(parts)
+    return parts[0] if len(parts) == 1 else _join(parts, known)
 
 
 def _parse(lines: list[str], skipped: Sequence[int], header: Header, by_position: bool = False) -> list[Column]:
@@ -97,23 +102,37 @@ def _check_no_gaps(body: str, frame: pd.DataFrame, n_names: int) -> None:
             )
 
 
-def _join(parts: list[list[Column]]) -> list[Column]:
-    """The rows of joined files, matched by their columns' names. A part may lack some of the fullest one's."""
-    fullest = max(parts, key=len)
-    pieces: dict[str, list[Array]] = {key(name): [] for name, _, _ in fullest}
-    units = {key(name): unit for name, _, unit in fullest}
+def _join(parts: list[list[Column]], known: Collection[str]) -> list[Column]:
+    """The rows of joined files, matched by their columns' names. A column that a part lacks is missing there."""
+    _check_alike(parts, known)
+    first_seen: dict[str, tuple[str, str | None]] = {}
+    for name, _, unit in chain(*parts):
+        first_seen.setdefault(key(name), (name, unit))
+    pieces: dict[str, list[Array]] = {spelling: [] for spelling in first_seen}
     for part in parts:
-        columns = {key(name): _numbers_if_possible(name, values) for name, values, _ in part}
-        if len(columns) < len(part) or not columns.keys() <= pieces.keys():
-            headings = [", ".join(name for name, _, _ in each) for each in (fullest, part)]
-            raise InputError(f"it joins tables with other columns ({' and '.join(headings)}); give them one header")
+        columns = {}
         for name, values, unit in part:
-            if unit != units[key(name)]:
-                columns[key(name)] = _in_unit(name, values, unit, units[key(name)])
+            target = first_seen[key(name)][1]
+            if unit == target:
+                columns[key(name)] = _numbers_if_possible(name, values)
+            else:
+                columns[key(name)] = _in_unit(name, values, unit, target)
         absent = np.full(len(part[0][1]), np.nan)
-        for name, collected in pieces.items():
-            collected.append(columns.get(name, absent))
-    return [(name, np.concatenate(pieces[key(name)]), unit) for name, _, unit in fullest]
+        for spelling, collected in pieces.items():
+            collected.append(columns.get(spelling, absent))
+    return [(name, np.concatenate(pieces[spelling]), unit) for spelling, (name, unit) in first_seen.items()]
+
+
+def _check_alike(parts: list[list[Column]], known: Collection[str]) -> None:
+    """A part that lacks a `known` column and has another may hold the same thing under another name."""
+    fullest = max(parts, key=len)
+    wanted = {key(name) for name, _, _ in fullest}
+    for part in parts:
+        keys = {key(name) for name, _, _ in part}
+        renamed = not keys <= wanted and any(spelling in known for spelling in keys ^ wanted)
+        if renamed or len(keys) < len(part):
+            headings = [", ".join(name for name, _, _ in each) for each in (fullest, part)]
+            raise InputError(f"it joins tables with other columns ({'; '.join(headings)}); give them one header")
 
 
 def _numbers_if_possible(name: str, values: Array) -> Array:

@@ -103,6 +103,8 @@ def test_the_user_states_or_settles_the_frame():
         read_catalog(table)
     table["DEC"] = SKY.dec.deg
     assert_in_place(read_catalog(table))
+    with pytest.raises(InputError, match="could be Galactic, or in the ICRS"):
+        read_catalog(in_frame("icrs", "lon", "lat", RADESYS="ICRS"))
     with pytest.raises(InputError, match="frame 'GAPPT'.*catalog.frame="):
         read_catalog(in_frame("icrs", RADESYS="GAPPT"))
 

@@ -117,6 +117,11 @@ def test_hdf5_with_units_as_bytes_and_columns_in_several_groups(tmp_path, unit):
     assert read_catalog(tmp_path / "t.h5").v_los == pytest.approx([1, 2, 3])
 
 
+def write_on_windows(path):
+    Table(PLACES | {"dec": 60 * PLACES["dec"] * units.arcmin}).write(path)
+    path.write_text(path.read_text(), encoding="utf-8-sig", newline="\r\n")
+
+
 WRITERS = {
     "structured.npy": lambda path: np.save(path, Table(PLACES).as_array()),
     "columns.npz": lambda path: np.savez_compressed(path, **PLACES, note="a scalar", names=np.array([{}, {}, {}])),
@@ -124,6 +129,8 @@ WRITERS = {
     "astropy.parquet": lambda path: Table(PLACES | {"ra": PLACES["ra"] / 15 * units.hourangle}).write(path),
     "one_row.fits": lambda path: Table({name: [values] for name, values in PLACES.items()}).write(path),
     "fits.cat": lambda path: Table(PLACES).write(path, format="fits"),
+    "unpacked.csv.gz": lambda path: path.write_text(pd.DataFrame(PLACES).to_csv()),
+    "windows.ecsv": write_on_windows,
     "astropy.tbl": lambda path: Table(PLACES).write(path, format="ipac"),
 }
 
