@@ -112,6 +112,8 @@ class Domain:
                 f"the checkpoint was trained in {spaces[self.redshift_space]}, but these data are in "
                 f"{spaces[volume.redshift_space]}; use a checkpoint for that space"
             )
+        if not volume.checked:
+            return
         for name, value in describe(volume).items():
             low, high = np.array(self.ranges[name]) * [1 / _TOLERANCE[name], _TOLERANCE[name]]
             if not low <= value <= high:

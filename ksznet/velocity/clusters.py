@@ -7,7 +7,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from ksznet.physics.constants import Array
-from ksznet.velocity.radial import Shells
+from ksznet.velocity.shares import expected_by_distance
 from ksznet.velocity.volume import Volume
 
 _FEWEST = 500
@@ -34,7 +34,7 @@ def cluster_tracers(volume: Volume) -> tuple[Volume, Array] | None:
     expected = None
     size = float(volume.mesh.lengths.prod())
     if volume.expected is not None:
-        expected = _expected(volume, volume.clusters[inside])
+        expected = expected_by_distance(volume, volume.clusters[inside])
         size = count / float(np.median(volume.mesh.sample(expected, volume.clusters[inside])))
 
     abundance = np.full(len(inside), (count - 0.5) / size)
@@ -44,6 +44,7 @@ def cluster_tracers(volume: Volume) -> tuple[Volume, Array] | None:
     tracers = replace(
         volume,
         tracers=volume.clusters,
+        tracer_sigma=volume.sigma,
         weights=weights,
         density=mean_weight * count / size,
         expected=None if expected is None else expected * np.float32(mean_weight),
@@ -81,22 +82,3 @@ def _patches(volume: Volume, clusters: Array) -> list[Array]:
         if np.count_nonzero(np.bincount(pixels[0])) <= most:
             break
     return pixels
-
-
-def _expected(volume: Volume, clusters: Array) -> Array:
-    """The clusters' n̄: the galaxies', times the ratio of their numbers at each distance."""
-    observer = np.asarray(volume.observer)
-    expected = np.asarray(volume.expected)
-    mesh = volume.mesh
-    shells = Shells.of(np.linalg.norm(clusters - observer, axis=1))
-    edges = shells.edges
-
-    # Each node's shell, counted from 1. Shell 0 and the last hold the nodes that are nearer or farther.
-    axes = [(np.arange(n) * mesh.cell - o).astype(np.float32) for n, o in zip(mesh.shape, observer, strict=True)]
-    x, y, z = np.ix_(*axes)
-    shell = (np.sqrt(x**2 + y**2 + z**2) - np.float32(edges[0])) / np.float32(edges[1] - edges[0]) + 1
-    shell = shell.clip(0, len(edges)).astype(np.int16)
-
-    galaxies = np.bincount(shell.ravel(), expected.ravel(), len(edges) + 1)[1:-1] * mesh.cell**3
-    ratio = np.divide(shells.smooth(), galaxies, out=np.zeros(len(galaxies)), where=galaxies > 0)
-    return expected * np.pad(ratio, 1).astype(np.float32)[shell]

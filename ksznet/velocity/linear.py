@@ -10,6 +10,8 @@ import numpy as np
 from ksznet.physics.constants import Array
 from ksznet.physics.theory import matter_power
 from ksznet.velocity.cubes import CubeShape, cut_cubes
+from ksznet.velocity.photometric import LineFlow, mean_damping
+from ksznet.velocity.shares import spectroscopic_part
 from ksznet.velocity.volume import FLOOR, Volume
 
 Kernel = Callable[[Array], Array]
@@ -20,6 +22,7 @@ _DAMPING = {False: 4.0, True: 8.5}
 _KAISER_PASSES = 2  # each shrinks the error about sevenfold
 _FADE = 3 * FLOOR  # of the typical density. Below it, δ is scaled down, since few tracers measure it.
 _LEAST_BIAS = 0.5  # where shot noise swamps the fit
+_SAMPLE = 20_000  # tracers, enough to average over
 _RADIAL_MU2 = 3 / 5  # ⟨μ²⟩ of the modes that make radial velocities
 
 # Tanimura et al. (2021). The cells are odd in number, so that the target sits in a cell and not on a corner.
@@ -28,7 +31,7 @@ _T21_BIAS = 2.0
 _T21_SMOOTHING = 2.0  # Mpc/h
 
 
-def _overdensity(volume: Volume) -> Array:
+def overdensity(volume: Volume) -> Array:
     """δ on the volume's mesh, up to a constant. It fades to 0 where n̄ is low."""
     total = volume.mesh.n_nodes if volume.expected is None else volume.expected.sum(dtype=float)
     field = volume.mesh.deposit(volume.tracers, volume.weights * (total / volume.weights.sum()))
@@ -47,12 +50,25 @@ class LinearField:
     @cached_property
     def spectrum(self) -> Array:
         """δ(k) as observed."""
-        return self.volume.mesh.forward(_overdensity(self.volume))
+        return self.volume.mesh.forward(overdensity(self.volume))
 
     @cached_property
     def growth_rate(self) -> float:
         """f = dln D / dln a at the volume's redshift."""
         return float(self.volume.cosmology.growth_rate(self.volume.redshift))
+
+    @property
+    def kaiser_rate(self) -> float:
+        """The f of Kaiser's boost, b + f μ², which is 0 in real space."""
+        return self.growth_rate if self.volume.redshift_space else 0.0
+
+    @cached_property
+    def spectroscopic(self) -> "LinearField | None":
+        """The field of the spectroscopic tracers alone: this very one if all are, and None if too few are."""
+        part = spectroscopic_part(self.volume)
+        if part is self.volume:
+            return self
+        return None if part is None else LinearField(part, self.known_bias)
 
     @cached_property
     def velocity_unit(self) -> float:
@@ -63,14 +79,17 @@ class LinearField:
     def bias(self) -> float:
         """The known bias, or the one that fits the tracers' power on linear scales.
 
-        Averaged over directions, Kaiser's boost makes that power (b² + 2bf/3 + f²/5) P = ((b + f/3)² + 4f²/45) P.
+        That power is ⟨(b + f μ²)² D²⟩ P, averaged over directions, where D is the damping by redshift errors. Without
+        them it is (b² + 2bf/3 + f²/5) P.
         """
         if self.known_bias is not None:
             return self.known_bias
         k, power = self._large_scale_power()
-        amplitude = power.sum() / self._matter_power(k).sum()
-        f = self.growth_rate if self.volume.redshift_space else 0.0
-        bias = np.sqrt(max(amplitude - 4 * f**2 / 45, 0)) - f / 3
+        plain, mu2, mu4 = self._damped_moments(k) @ self._matter_power(k)
+        f = self.kaiser_rate
+        # Solve Σ power = b² plain + 2bf mu2 + f² mu4 by completing the square.
+        shift = f * mu2 / plain
+        bias = np.sqrt(max((power.sum() - f**2 * mu4) / plain + shift**2, 0)) - shift
         return max(float(bias), _LEAST_BIAS)
 
     @cached_property
@@ -92,22 +111,25 @@ class LinearField:
             solution += relaxation * (self.spectrum - solution - distortion)
         return solution
 
-    def wiener(self, k: Array) -> Array:
+    def wiener(self, k: Array, share: Array | float = 1.0) -> Array:
         """The filter that best recovers the linear field from these tracers, given their shot noise.
 
         W = S / (S + 1/n̄) × exp(−k²R²/2), with the signal S = (b + f ⟨μ²⟩)² P(k).
 
         Args:
             k: Wavenumbers [h/Mpc].
+            share: The share of the tracers that is used.
 
         Returns:
             W, between 0 and 1.
         """
-        boost = self.growth_rate * _RADIAL_MU2 if self.volume.redshift_space else 0.0
-        signal = (self.bias + boost) ** 2 * self._matter_power(k)
-        noise = 1 / self.volume.shot_density
-        damping = gaussian(_DAMPING[self.volume.redshift_space])
-        return signal / (signal + noise) * damping(k)
+        signal = (self.bias + self.kaiser_rate * _RADIAL_MU2) ** 2 * self._matter_power(k)
+        noise = 1 / (share * self.volume.shot_density)
+        return signal / (signal + noise) * self.fidelity(k)
+
+    def fidelity(self, k: Array) -> Array:
+        """How much of the linear flow even countless tracers would show: exp(−k²R²/2)."""
+        return gaussian(_DAMPING[self.volume.redshift_space])(k)
 
     def potential(self, kernel: Kernel, axis: int | None = None) -> Array:
         """The field whose gradient is the displacement [Mpc/h] smoothed by `kernel`, or that gradient along `axis`."""
@@ -151,6 +173,23 @@ class LinearField:
         signal = raw / self._window(k[used]) ** 2 - noise_share / volume.shot_density
         return k[used], signal / signal_share
 
+    def _damped_moments(self, k: Array) -> Array:
+        """⟨D²⟩, ⟨μ² D²⟩ and ⟨μ⁴ D²⟩ over directions, as rows, for each k."""
+        volume = self.volume
+        photometric = volume.photometric_tracers
+        if not photometric.any():
+            return np.outer([1, 1 / 3, 1 / 5], np.ones(len(k)))
+        # Where a share s of the tracers is spectroscopic, the damping is s + (1 − s) D, and s varies over a survey.
+        some = volume.tracers[:: len(photometric) // _SAMPLE + 1]
+        share = LineFlow(self, self.spectroscopic).spectroscopic_share(some)
+        sigma = np.asarray(volume.tracer_sigma)
+        nodes = np.linspace(k.min(), k.max(), 20)
+        mu = (np.arange(100) + 0.5) / 100
+        damping = mean_damping(sigma if self.spectroscopic is None else sigma[photometric], np.outer(nodes, mu))
+        lost = 1 - damping
+        squared = damping**2 + 2 * share.mean() * damping * lost + np.mean(share**2) * lost**2
+        return np.array([np.interp(k, nodes, np.mean(squared * mu**power, axis=1)) for power in (0, 2, 4)])
+
     def _matter_power(self, k: Array) -> Array:
         return matter_power(k, self.volume.redshift, self.volume.cosmology)
 
@@ -167,6 +206,9 @@ def gaussian(radius: float) -> Kernel:
 def linear_velocities(volume: Volume, smoothing: float | None = None, bias: float | None = None) -> Array:
     """Linear theory on the whole volume, v(k) = i aHf k W(k) δ(k) / (b k²), with Kaiser's distortion taken out of δ.
 
+    Where tracers or targets have photometric redshifts, the Wiener filter allows for that, and a target's velocity is
+    the mean over the places where it may lie (see `LineFlow`). A Gaussian W takes all positions as they stand.
+
     Args:
         volume: The tracers and the targets.
         smoothing: The radius [Mpc/h] of a Gaussian W. By default, W is a Wiener filter suited to the tracers.
@@ -176,7 +218,15 @@ def linear_velocities(volume: Volume, smoothing: float | None = None, bias: floa
         The targets' line-of-sight velocities [km/s], positive when receding.
     """
     field = LinearField(volume, bias)
-    return field.velocities(volume.targets, field.wiener if smoothing is None else gaussian(smoothing))
+    if smoothing is not None:
+        return field.velocities(volume.targets, gaussian(smoothing))
+    on_lines = volume.photometric_targets | volume.photometric_tracers.any()
+    velocities = np.empty(len(volume))
+    if not on_lines.all():
+        velocities[~on_lines] = field.velocities(volume.targets[~on_lines], field.wiener)
+    if on_lines.any():
+        velocities[on_lines] = LineFlow(field, field.spectroscopic).velocities(volume.select(on_lines))
+    return velocities
 
 
 def cube_linear_velocities(volume: Volume) -> Array:

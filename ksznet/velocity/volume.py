@@ -11,13 +11,14 @@ from ksznet.catalog import Box, Catalog, Cuts, Points, local_frames
 from ksznet.errors import InputError
 from ksznet.io.catalogs import CatalogLike, as_catalog
 from ksznet.limits import require_memory
-from ksznet.physics.constants import Array
+from ksznet.physics.constants import C_KMS, Array
 from ksznet.physics.cosmology import Cosmology
 from ksznet.velocity.mesh import Mesh
 from ksznet.velocity.repeats import redundant_samples
 from ksznet.velocity.selection import Selection
 
 FLOOR = 0.25  # where n̄ is below this share of the typical density, δ = 0
+PHOTOMETRIC = 5.0  # Mpc/h. A smaller error in distance is lost among those that peculiar velocities cause.
 _BOX_CELL = 4.0  # Mpc/h at the least; sparse tracers get a quarter of their mean separation
 SURVEY_CELL = 7.0  # interpolating on this mesh smooths n̄ as much as averaging over a 10 Mpc/h cell does
 _SURVEY_PADDING = 130.0  # Mpc/h on each side, which keeps the mesh's periodic images apart
@@ -32,6 +33,10 @@ class Volume:
     A box has no `observer` (its line of sight is z) and no `expected`: its n̄ is `density` everywhere. In a survey,
     `expected` holds n̄ on the mesh and `density` is its typical value. `clusters` are all the known clusters, which a
     model may use as tracers, and `rows` picks the targets among them.
+
+    `tracer_sigma` and `sigma` are the errors [Mpc/h] in the distances of the tracers and of `clusters`, if some have
+    photometric redshifts. With `galaxy_targets`, the "clusters" are galaxies from among the tracers, and the velocity
+    that is wanted is that of each one's halo.
     """
 
     mesh: Mesh
@@ -48,6 +53,10 @@ class Volume:
     observer: Array | None = None
     expected: Array | None = None
     sample_area: float = np.inf  # steradians over which a typical tracer's n(z) was averaged
+    tracer_sigma: Array | None = None
+    sigma: Array | None = None
+    galaxy_targets: bool = False
+    checked: bool = True  # whether a model refuses it if it lies outside the range of the training data
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -65,6 +74,16 @@ class Volume:
     def v_true(self) -> Array | None:
         """The targets' true line-of-sight velocities [km/s], where they are known."""
         return None if self.velocities is None else self.velocities[self.rows]
+
+    @property
+    def photometric_tracers(self) -> Array:
+        """Which tracers' distances are too uncertain to be taken as they stand."""
+        return np.zeros(len(self.tracers), bool) if self.tracer_sigma is None else self.tracer_sigma > PHOTOMETRIC
+
+    @property
+    def photometric_targets(self) -> Array:
+        """The same for the targets."""
+        return np.zeros(len(self), bool) if self.sigma is None else self.sigma[self.rows] > PHOTOMETRIC
 
     @property
     def shot_density(self) -> float:
@@ -144,10 +163,13 @@ def survey_volume(
     clusters: CatalogLike,
     cuts: Cuts | None = None,
     names: Sequence[str] | None = None,
+    galaxy_targets: bool = False,
+    cell: float = SURVEY_CELL,
 ) -> Volume:
     """A survey's galaxies around its clusters, on a mesh turned to hold the footprint snugly.
 
-    Galaxies that their selection does not describe are left out, and so is a sample that repeats another.
+    Galaxies that their selection does not describe are left out, and so is a sample that repeats another. A
+    catalogue's `z_err` marks its photometric redshifts.
 
     Args:
         galaxies: The samples, each a `Catalog`, an astropy table or a data frame.
@@ -155,6 +177,8 @@ def survey_volume(
         clusters: The objects whose velocities are wanted, in any of those forms.
         cuts: The ledger that counts the galaxies which are left out.
         names: The samples' names in that ledger and in messages.
+        galaxy_targets: Whether `clusters` are some of the galaxies themselves, and not the centres of halos.
+        cell: The side of the mesh's cells [Mpc/h]. The trained models need the default.
 
     Returns:
         The volume, with every cluster as a target. Only those that are `observed` get a meaningful velocity.
@@ -170,9 +194,9 @@ def survey_volume(
     used = [number for number in range(len(samples)) if number not in redundant]
     selections = [selections[number] for number in used]
     parts = [_tracers(samples[i], selection, cuts, names[i]) for i, selection in zip(used, selections, strict=True)]
-    positions, weights = zip(*parts, strict=True)
+    positions, weights, sigmas = zip(*parts, strict=True)
 
-    mesh, axes, observer = _mesh_around(selections)
+    mesh, axes, observer = _mesh_around(selections, cell)
     expected = _expected_on(mesh, axes, observer, selections)
     tracers = np.concatenate(positions) @ axes + observer
     targets = clusters.positions @ axes + observer
@@ -196,19 +220,39 @@ def survey_volume(
         observer=observer,
         expected=expected,
         sample_area=float(1 / np.average(np.reciprocal(areas), weights=[len(part) for part in weights])),
+        tracer_sigma=_if_photometric(np.concatenate(sigmas)),
+        sigma=_if_photometric(_distance_errors(clusters, "catalog")),
+        galaxy_targets=galaxy_targets,
     )
 
 
-def _tracers(galaxies: Catalog, selection: Selection, cuts: Cuts, name: str) -> tuple[Array, Array]:
-    """The positions and the weights of the galaxies that a selection describes."""
+def _tracers(galaxies: Catalog, selection: Selection, cuts: Cuts, name: str) -> tuple[Array, Array, Array]:
+    """The positions, the weights and the errors in distance of the galaxies that a selection describes."""
     positions = galaxies.positions
     keep = np.ones(len(galaxies), bool)
     for reason, passes in selection.describes(galaxies, positions).items():
         keep[keep] = cuts.record(name, reason, passes[keep])
-    return positions[keep], galaxies.weights[keep]
+    return positions[keep], galaxies.weights[keep], _distance_errors(galaxies, "galaxies")[keep]
 
 
-def _mesh_around(selections: Sequence[Selection]) -> tuple[Mesh, Array, Array]:
+def _distance_errors(objects: Catalog, section: str) -> Array:
+    """σ = c σ_z / H(z) [Mpc/h]. `section` holds the objects' options."""
+    if objects.z_err is None:
+        return np.zeros(len(objects))
+    if unknown := np.count_nonzero(np.isnan(objects.z_err)):
+        raise InputError(
+            f"{unknown:,} redshifts are photometric, and velocities depend on their errors; "
+            f"give σ_z / (1 + z) as {section}.sigma_z, or σ_z in a z_err column"
+        )
+    hubble = objects.cosmology.conformal_hubble(objects.z) * (1 + objects.z)
+    return C_KMS * objects.z_err / hubble
+
+
+def _if_photometric(sigma: Array) -> Array | None:
+    return sigma if np.any(sigma > PHOTOMETRIC) else None
+
+
+def _mesh_around(selections: Sequence[Selection], cell: float) -> tuple[Mesh, Array, Array]:
     """A mesh along the footprint's principal axes, those axes as columns, and the observer's place on the mesh."""
     footprint = [selection.footprint for selection in selections]
     _, axes = np.linalg.eigh(np.cov(np.concatenate(footprint).T))
@@ -218,9 +262,9 @@ def _mesh_around(selections: Sequence[Selection]) -> tuple[Mesh, Array, Array]:
         for distance in selection.limits
     ]
     corners = np.concatenate(ends)
-    nodes = (np.ptp(corners, axis=0) + 2 * _SURVEY_PADDING) / SURVEY_CELL
+    nodes = (np.ptp(corners, axis=0) + 2 * _SURVEY_PADDING) / cell
     nx, ny, nz = (next_fast_len(int(n), real=True) for n in nodes)
-    mesh = Mesh((nx, ny, nz), SURVEY_CELL)
+    mesh = Mesh((nx, ny, nz), cell)
     require_memory(_SURVEY_BYTES * mesh.n_nodes, f"a survey mesh of {nx}×{ny}×{nz}", "narrow galaxies.z_range")
     return mesh, axes, _SURVEY_PADDING - corners.min(axis=0)
 
