@@ -47,6 +47,7 @@ class Clock(Callback):
 
 @contextmanager
 def cube_shard(cubes: int, box_size: float = 1000) -> Iterator[Path]:
+    """A temporary shard of that many cubes."""
     with TemporaryDirectory() as folder:
         volume = ksznet.box_volume(random_box(box_size, cubes), True)
         shard_volume(path := Path(folder) / "shard.h5", Cnn3d(), volume, np.random.default_rng(0))
@@ -55,12 +56,20 @@ def cube_shard(cubes: int, box_size: float = 1000) -> Iterator[Path]:
 
 def train_rate(hardware: Hardware, shard: Path, batch_size: int, steps: int | None = None) -> tuple[float, str]:
     """Cubes a second through Lightning, from a shard on disk, and that in words with the share of waiting for it."""
-    clock, profiler = Clock(), SimpleProfiler(shard.parent, "profile")
+    clock = Clock()
+    profiler = SimpleProfiler(shard.parent, "profile")
     trainer = Trainer(
-        **hardware.arguments(), max_epochs=1, limit_train_batches=steps, limit_val_batches=0, logger=False,
-        callbacks=[clock], profiler=profiler, enable_checkpointing=False, enable_progress_bar=False,
+        **hardware.arguments(),
+        max_epochs=1,
+        limit_train_batches=steps,
+        limit_val_batches=0,
+        logger=False,
+        callbacks=[clock],
+        profiler=profiler,
+        enable_checkpointing=False,
+        enable_progress_bar=False,
         enable_model_summary=False,
-    )  # fmt: skip
+    )
     trainer.fit(Cnn3d(), datamodule=ShardData([shard], [shard], batch_size))
     waits = profiler.recorded_durations["[_TrainingEpochLoop].train_dataloader_next"][_WARM_UP + 1 :]
     rate = clock.cubes / clock.seconds
@@ -69,7 +78,8 @@ def train_rate(hardware: Hardware, shard: Path, batch_size: int, steps: int | No
 
 def training() -> Iterator[Line]:
     """KERAS_PYTHON names a Python that has TensorFlow. It stands with the best of the same three batch sizes."""
-    script, sizes = Path(__file__).with_name("keras_cnn.py"), (16, 32, 64)
+    script = Path(__file__).with_name("keras_cnn.py")
+    sizes = (16, 32, 64)
     command = [os.environ.get("KERAS_PYTHON", sys.executable), script, *map(str, sizes)]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     keras = max(json.loads(done.stdout.splitlines()[-1])) if done.returncode == 0 else None

@@ -12,11 +12,13 @@ from ksznet.io.files import FORMAT_VERSION, atomic, check_version, reading
 
 
 def save_checkpoint(path: Path, contents: dict[str, Any]) -> None:
+    """Write `contents` with the format's version, whole or not at all."""
     with atomic(path) as scratch, scratch.open("wb") as file:
         torch.save({**contents, "format_version": FORMAT_VERSION}, file)
 
 
 def load_checkpoint(path: str | Path) -> dict[str, Any]:
+    """The contents of a ksznet checkpoint, with its tensors on the CPU."""
     with reading(path, "checkpoint") as path:
         if not zipfile.is_zipfile(path):
             raise InputError("truncated, or not a checkpoint; copy it again, or give one that ksznet train wrote")

@@ -21,7 +21,7 @@ from ksznet.io.files import FORMAT_VERSION, atomic, check_version, reading
 from ksznet.physics.constants import Array
 
 CHUNK = 8  # the fewest objects that are compressed, and so read, together
-_CHUNK_BYTES = 2**14
+_CHUNK_BYTES = 2**14  # small rows share a larger chunk, or the calls would cost more than the unpacking
 _LZ4 = 32004  # the filter's number in HDF5's registry
 
 
@@ -39,8 +39,9 @@ def write_shard(path: Path, batches: Iterable[dict[str, Array]]) -> None:
             for name, values in batch.items():
                 dataset = file[name] if name in left else _create(file, name, values)
                 rows = np.concatenate([left.get(name, values[:0]), values])
-                whole, left[name] = np.split(rows, [len(rows) - len(rows) % dataset.chunks[0]])
-                _append(dataset, whole, pool)
+                n_whole = len(rows) - len(rows) % dataset.chunks[0]
+                _append(dataset, rows[:n_whole], pool)
+                left[name] = rows[n_whole:]
             if raw.error:
                 return
         for name, rows in left.items():
@@ -49,17 +50,24 @@ def write_shard(path: Path, batches: Iterable[dict[str, Array]]) -> None:
 
 def _create(file: h5py.File, name: str, like: Array) -> h5py.Dataset:
     shape = like.shape[1:]
-    chunks = (max(CHUNK, 2 ** int(np.log2(_CHUNK_BYTES / like[0].nbytes))), *shape)
+    rows_that_fit = 2 ** int(np.log2(_CHUNK_BYTES / like[0].nbytes))
     return file.create_dataset(
-        name, (0, *shape), like.dtype, maxshape=(None, *shape), chunks=chunks, compression=_LZ4,
+        name,
+        shape=(0, *shape),
+        dtype=like.dtype,
+        maxshape=(None, *shape),
+        chunks=(max(CHUNK, rows_that_fit), *shape),
+        compression=_LZ4,
         allow_unknown_filter=True,
-    )  # fmt: skip
+    )
 
 
 def _append(dataset: h5py.Dataset, rows: Array, pool: Executor) -> None:
-    first, size = len(dataset), dataset.chunks[0]
+    first = len(dataset)
+    size = dataset.chunks[0]
     dataset.resize(first + len(rows), axis=0)
-    starts, zeros = range(0, len(rows), size), (0,) * (rows.ndim - 1)
+    starts = range(0, len(rows), size)
+    zeros = (0,) * (rows.ndim - 1)  # a chunk's corner along the other axes
 
     def pack(start: int) -> bytes | bytearray:
         """HDF5 stores the last chunk whole too."""
@@ -75,6 +83,7 @@ class _DeferredErrors(io.FileIO):
     error: OSError | None = None
 
     def write(self, data: Any) -> int:
+        """Write all of `data`, or remember why not."""
         rest = memoryview(data).cast("B")
         with self._deferring():
             while rest and not self.error:
@@ -82,6 +91,7 @@ class _DeferredErrors(io.FileIO):
         return len(data)
 
     def truncate(self, size: int | None = None) -> int:
+        """Set the file's size, or remember why not."""
         with self._deferring():
             super().truncate(size)
         return size or 0
@@ -110,6 +120,7 @@ class Shard:
             self._arrays = {name: _StoredArray.of(dataset) for name, dataset in file.items()}
 
     def read(self, first: int, stop: int) -> dict[str, Array]:
+        """Each array's rows from `first` up to `stop`."""
         count = min(stop, self.n_objects) - first
         arrays = {name: np.empty((count, *row.shape), row.dtype) for name, row in self.blank.items()}
         self.read_into(arrays, first)
@@ -135,14 +146,18 @@ class _StoredArray:
 
     @classmethod
     def of(cls, dataset: h5py.Dataset) -> Self:
+        """Where a dataset's chunks lie."""
         places: list[tuple[int, int, int]] = []
         dataset.id.chunk_iter(lambda chunk: places.append((chunk.chunk_offset[0], chunk.byte_offset, chunk.size)))
-        return cls(np.zeros(dataset.shape[1:], dataset.dtype), dataset.chunks[0], np.array(sorted(places))[:, 1:])
+        in_row_order = np.array(sorted(places))
+        return cls(blank=np.zeros(dataset.shape[1:], dataset.dtype), size=dataset.chunks[0], places=in_row_order[:, 1:])
 
     def read_into(self, rows: Array, first: int, file: BinaryIO) -> None:
+        """Unpack the rows from `first` on. A whole chunk goes straight into `rows`, and a part goes through a copy."""
         for start in range(-(first % self.size), len(rows), self.size):
             offset, length = self.places[(first + start) // self.size]
-            packed, wanted = os.pread(file.fileno(), length, offset), rows[max(start, 0) : start + self.size]
+            packed = os.pread(file.fileno(), length, offset)
+            wanted = rows[max(start, 0) : start + self.size]
             chunk = wanted if len(wanted) == self.size else np.empty((self.size, *rows.shape[1:]), rows.dtype)
             if len(lz4h5_decode(packed, out=chunk.data.cast("B"))) != chunk.nbytes:
                 raise ValueError("a chunk is too short")

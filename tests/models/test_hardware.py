@@ -66,9 +66,15 @@ def test_two_slurm_nodes_predict_what_one_process_does(run, shell, tmp_path):
 
     def node(rank):
         step = {
-            "SLURM_JOB_ID": "1", "SLURM_NTASKS": "2", "SLURM_STEP_NUM_TASKS": "2", "SLURM_NTASKS_PER_NODE": "1",
-            "SLURM_PROCID": rank, "SLURM_NODEID": rank, "SLURM_LOCALID": "0", "MASTER_PORT": port,
-        }  # fmt: skip
+            "SLURM_JOB_ID": "1",
+            "SLURM_NTASKS": "2",
+            "SLURM_STEP_NUM_TASKS": "2",
+            "SLURM_NTASKS_PER_NODE": "1",
+            "SLURM_PROCID": rank,
+            "SLURM_NODEID": rank,
+            "SLURM_LOCALID": "0",
+            "MASTER_PORT": port,
+        }
         return shell("-m", "ksznet", *words, "trainer.nodes=2", "threads=1", "out=two", cwd=tmp_path, **step)
 
     with ThreadPoolExecutor(2) as pool:

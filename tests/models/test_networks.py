@@ -10,12 +10,12 @@ from torch.nn import functional
 import ksznet
 from ksznet.catalog import Points
 from ksznet.io.shards import write_shard
-from ksznet.models.nn.cnn3d import Cnn3d
 from ksznet.models.nn.calibration import VelocityScores
+from ksznet.models.nn.cnn3d import Cnn3d
 from ksznet.models.nn.data import ShardData
-from ksznet.models.nn.loading import Batches
 from ksznet.models.nn.flownet import FlowNet
 from ksznet.models.nn.hardware import Hardware
+from ksznet.models.nn.loading import Batches
 from ksznet.models.nn.prediction import NetworkModel
 
 

@@ -32,7 +32,7 @@ class VelocityScores(Metric):
     def update(self, predicted: Tensor, true: Tensor) -> None:
         """Add a batch to Σ (1, p, t)ᵀ(1, p, t), for predictions p and truths t."""
         design = torch.stack([torch.ones_like(true), predicted.detach(), true]).double()
-        self.moments += design @ design.T
+        self.moments = self.moments + design @ design.T  # not in place, which fails after Trainer.validate
 
     def compute(self) -> dict[str, float]:
         """The scores of all batches since the last reset."""

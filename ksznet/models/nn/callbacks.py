@@ -34,7 +34,7 @@ class BestCheckpoint(ModelCheckpoint):
 
     def __init__(self, monitor: str = MONITOR, save_top_k: int = 1, **options: Any) -> None:
         defaults: dict[str, Any] = {"filename": "best" if save_top_k == 1 else None, "save_weights_only": True}
-        fixed = {"save_last": False, "enable_version_counter": False}  # last.ckpt belongs to `LastCheckpoint`
+        fixed: dict[str, Any] = {"save_last": False, "enable_version_counter": False}  # last.ckpt is `LastCheckpoint`'s
         super().__init__(monitor=monitor, save_top_k=save_top_k, **defaults | options | fixed)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:

@@ -15,20 +15,26 @@ class PooledConvolutions(nn.ModuleList):
     """Zero-padded 3³ convolutions, each with ReLU and 2³ max-pooling: (n, x, y, z) → (n, x, y, z, channels)."""
 
     def __init__(self, filters: Sequence[int]) -> None:
-        channels = enumerate(pairwise([1, *filters]))
-        super().__init__(nn.Conv3d(before, after, 3, padding=int(depth > 0)) for depth, (before, after) in channels)
+        super().__init__()
+        for depth, (channels_in, channels_out) in enumerate(pairwise([1, *filters])):
+            padding = 0 if depth == 0 else 1  # `forward` pads for the first
+            self.append(nn.Conv3d(channels_in, channels_out, kernel_size=3, padding=padding))
         self.first_filters = filters[0]
         self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
 
     def forward(self, cubes: Tensor) -> Tensor:
+        """The last block's activations, with the channels last."""
         # Pooling drops the last plane of an odd side, so the first and costliest block does not compute it.
         side = cubes.shape[-1]
-        padded = functional.pad(cubes, (1, 1 - side % 2) * 3)[..., None].movedim(-1, 1)
+        padding = (1, 1 - side % 2)  # before and after, along each axis
+        padded = functional.pad(cubes, padding * 3)
+        padded = padded[..., None].movedim(-1, 1)  # one channel, laid out last in memory
         if not (cubes.is_cpu and torch.backends.mkldnn.is_available()):
             return self._blocks(padded)
         # In oneDNN's own layout nothing is reordered between layers, and pooling is several times faster.
         dtype = self._cpu_precision(side)
-        parts = padded.chunk(1 + cubes.numel() * self.first_filters * dtype.itemsize // KEPT_BYTES)
+        activation_bytes = cubes.numel() * self.first_filters * dtype.itemsize
+        parts = padded.chunk(1 + activation_bytes // KEPT_BYTES)  # each small enough for its memory to be reused
         return torch.cat([self._blocks(part.to_mkldnn(dtype)) for part in parts])
 
     def _blocks(self, x: Tensor) -> Tensor:
@@ -38,7 +44,8 @@ class PooledConvolutions(nn.ModuleList):
 
     def _cpu_precision(self, side: int) -> torch.dtype:
         """Autocast does not reach oneDNN's tensors. On blocks narrower than the kernel, its bf16 gradient is wrong."""
-        wide = side >> (len(self) - 1) >= 3
+        last_side = side // 2 ** (len(self) - 1)
+        wide = last_side >= 3
         mixed = torch.is_autocast_enabled("cpu") and torch.ops.mkldnn._is_mkldnn_bf16_supported()
         return torch.bfloat16 if mixed and wide else torch.float32
 
@@ -46,5 +53,6 @@ class PooledConvolutions(nn.ModuleList):
 def _convolve(x: Tensor, layer: Any) -> Tensor:
     if not x.is_mkldnn:
         return layer(x)
-    weight, bias = layer.weight.to(x.dtype), layer.bias.to(x.dtype)
+    weight = layer.weight.to(x.dtype)
+    bias = layer.bias.to(x.dtype)
     return torch.mkldnn_convolution(x, weight, bias, layer.padding, layer.stride, layer.dilation, layer.groups)

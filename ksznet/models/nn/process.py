@@ -8,7 +8,10 @@ from functools import cache
 import torch
 
 KEPT_BYTES = 2**25  # the largest block that glibc can be told to keep
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_KEPT_IN_ALL = 2**29  # bytes; more than the activations of a step
+# The numbers of two of mallopt's options, from glibc's malloc.h.
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
 
 
 @cache
@@ -29,4 +32,4 @@ def _keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, KEPT_BYTES)
-        mallopt(_M_TRIM_THRESHOLD, 2**29)
+        mallopt(_M_TRIM_THRESHOLD, _KEPT_IN_ALL)

@@ -93,5 +93,5 @@ def _wandb_logger(run: Run[TrainJob]) -> list[Logger]:
     return [build(config, Logger, "logger.wandb", experiment=run.tracker)]  # type: ignore[type-abstract]
 
 
-def _takes(function: Any, argument: str) -> bool:
-    return argument in inspect.signature(function).parameters
+def _takes(make: Any, argument: str) -> bool:
+    return argument in inspect.signature(make.func).parameters
