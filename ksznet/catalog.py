@@ -260,26 +260,30 @@ def header_cards(cosmology: Cosmology, provenance: Provenance) -> dict[str, Any]
 def stored_table(columns: Mapping[str, Array], units: Mapping[str, str | None], cards: Mapping[str, Any]) -> "Table":
     """An astropy table that carries the format's version and `cards`, and that astropy writes with no warning."""
     from astropy.table import Table
-    from astropy.units import Unit
 
     arrays = {name: values.astype(str) if values.dtype.kind in "OM" else values for name, values in columns.items()}
     table = Table(arrays, meta={FORMAT_CARD: FORMAT_VERSION, **cards}, copy=False)
     unspelled = {}
     for name, unit in units.items():
-        if not unit:
-            continue
-        try:
-            Unit(unit).to_string("fits")
-        except ValueError:
-            unspelled[name] = unit
-            continue
-        if "/h" in unit.replace(" ", ""):  # astropy would take Hubble's h for an hour
-            unspelled[name] = unit
-        else:
+        if unit and _is_standard(unit):
             table[name].unit = unit
+        elif unit:
+            unspelled[name] = unit
     if unspelled:
         table.meta[UNITS_CARD] = json.dumps(unspelled)
     return table
+
+
+def _is_standard(unit: str) -> bool:
+    """Whether FITS can spell a unit. It would take Hubble's h for an hour."""
+    from astropy.units import Unit
+
+    try:
+        parsed = Unit(unit)
+        parsed.to_string("fits")
+    except ValueError:
+        return False
+    return Unit("h") not in parsed.bases
 
 
 def unit_vectors(lon_deg: Array, lat_deg: Array) -> Array:

@@ -1,4 +1,4 @@
-# Websky's halos.pksc. Add cosmology=websky.
+# Websky's halos.pksc. It is read in the simulation's own cosmology unless another is given.
 columns: {m500: m200m}
 mass_definition: 200m
 min_mass: 6.8e+12

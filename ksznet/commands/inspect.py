@@ -1,13 +1,21 @@
-"""`ksznet inspect FILE`: what a file holds, and how it would be read."""
+"""`ksznet inspect FILE`: what a file holds, and how it would be read or why it would be refused.
+
+Settings and the map readers are slow to load, so a plain catalogue is described without either.
+"""
 
 import json
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from ksznet.io import describe
-from ksznet.io.columns import Layout, Table
+from ksznet.catalog import Cuts
+from ksznet.config.request import Request, option_name
+from ksznet.errors import InputError
+from ksznet.io import describe_tables
+from ksznet.io.columns import Layout
 from ksznet.io.files import existing, reading
 from ksznet.io.recipes import Recipe
 from ksznet.io.tables import file_kind, read_table
@@ -15,20 +23,90 @@ from ksznet.io.websky import count_halos
 
 
 def inspect(name: str, overrides: Sequence[str] = ()) -> str:
+    """The description of the file `name`, for a run with the options `overrides`."""
     path = existing(name)
-    if path.suffix == ".ckpt":
-        lines = _checkpoint(path)
-    elif path.suffix == ".json":
-        lines = _result(path)
-    elif path.suffix == ".pksc":
-        lines = _websky(path)
-    elif (described := _fits_product(path) if file_kind(path) == "fits" else _shard(path)) is not None:
-        lines = iter(described)
-    elif "beam" in path.name.lower():
-        lines = _beam(path)
-    else:
-        lines = _table(path, overrides)
+    describe = {".ckpt": _checkpoint, ".json": _result, ".pksc": _websky}.get(path.suffix, _shard)
+    lines = list(describe(path)) or _Input(path, Request.parse("evaluate", overrides)).lines()
     return f"{path}: " + "\n  ".join(lines)
+
+
+@dataclass
+class _Input:
+    """A table, a map or a beam, and the options that it would be read with."""
+
+    path: Path
+    request: Request
+
+    def lines(self) -> Iterable[str]:
+        layout, recipe = self._reading()
+        try:
+            table = read_table(self.path, layout)
+        except InputError:
+            if described := self._map_or_beam():
+                return described
+            raise
+        on_sky = layout.option != "data" and layout.has_positions(table.names)
+        in_box = Layout("data").has_positions(table.names)
+        has_objects = in_box or (on_sky and len(table.names) > 2)  # a beam's two columns may be called l and b
+        if not has_objects and (described := self._map_or_beam()):
+            return described
+        meant_for_sky = on_sky or self.request.given(layout.option)
+        if layout.option == "data" or (in_box and not meant_for_sky):
+            return self._box()
+        cosmology = self._settings.cosmology.given if self._has_options else None
+        return describe_tables.sky_catalog(table, self.path, layout, recipe, cosmology)
+
+    @property
+    def _has_options(self) -> bool:
+        return bool(self.request.overrides or self.request.config_name)
+
+    @cached_property
+    def _settings(self) -> Any:
+        """Those of `evaluate`, which reads every kind of file. Options of the other commands are passed over."""
+        from ksznet.config.compose import settings_of
+        from ksznet.config.jobs import JOBS
+
+        elsewhere = {name for job in JOBS.values() for name in job.model_fields} - JOBS["evaluate"].model_fields.keys()
+        own = [word for word in self.request.overrides if option_name(word).partition(".")[0] not in elsewhere]
+        return settings_of(replace(self.request, overrides=tuple(own)))
+
+    def _reading(self) -> tuple[Layout, Recipe]:
+        """By the option that names this file, or else by the section that has options."""
+        if not self._has_options:
+            return Layout(), Recipe()
+        from ksznet.runs.inputs import tables
+
+        settings = self._settings
+        sections = ("galaxies", "catalog") if settings.data.kind == "map" else ("data", "galaxies", "catalog")
+        if self._is_named_by("galaxies.randoms"):
+            return tables.randoms_reading(settings.galaxies)
+        naming = [name for name in sections if self._is_named_by(f"{name}.path")]
+        with_options = [name for name in sections if self.request.given(name)]
+        section = next(iter(naming + with_options), "catalog")
+        options = getattr(settings, section)
+        return tables.layout(options), Recipe() if section == "data" else tables.recipe(options)
+
+    def _is_named_by(self, option: str) -> bool:
+        from ksznet.config.section import as_list
+
+        return any(Path(path).expanduser() == self.path for path in as_list(attrgetter(option)(self._settings)))
+
+    def _box(self) -> Iterator[str]:
+        from ksznet.config.data import VolumeData
+        from ksznet.runs.inputs import tables
+
+        given = self._settings.data if isinstance(self._settings.data, VolumeData) else VolumeData()
+        data = given.model_copy(update={"path": str(self.path), "clusters": None})
+        layout = tables.layout(data)
+        read = partial(tables.box, data, self._settings.cosmology)
+        return describe_tables.box(read_table(self.path, layout), layout, read)
+
+    def _map_or_beam(self) -> list[str] | None:
+        from ksznet.io.describe_maps import describe_beam, describe_map
+        from ksznet.runs.inputs.maps import MapInputs
+
+        file = MapInputs(self._settings.map, self.request.given, Cuts())._file(str(self.path))
+        return describe_map(file) or describe_beam(self.path)
 
 
 def _checkpoint(path: Path) -> Iterator[str]:
@@ -40,14 +118,17 @@ def _checkpoint(path: Path) -> Iterator[str]:
     yield f"settings: {about['settings']}"
     if domain := about.get("domain"):
         space = "redshift" if domain["redshift_space"] else "real"
-        yield f"trained in {space} space" + ", also on surveys" * domain["survey"]
-        yield from (f"{name}: {low:.3g} to {high:.3g}" for name, (low, high) in domain["ranges"].items())
+        yield f"trained in {space} space" + (", also on surveys" if domain["survey"] else "")
+        for name, (low, high) in domain["ranges"].items():
+            yield f"{name}: {low:.3g} to {high:.3g}"
 
 
 def _result(path: Path) -> Iterator[str]:
-    with reading(path, "ksznet result"):
+    with reading(path, "result"):
         result = json.loads(path.read_text(encoding="utf-8"))
-        yield from (f"the result of `{result['command']}`", result["summary"])
+        if "command" in result:
+            yield f"the result of `{result['command']}`"
+            yield result["summary"]
 
 
 def _websky(path: Path) -> Iterator[str]:
@@ -55,74 +136,15 @@ def _websky(path: Path) -> Iterator[str]:
         yield f"a Websky catalogue of {count_halos(path):,} halos; read it with catalog=websky"
 
 
-def _beam(path: Path) -> Iterator[str]:
-    from ksznet.io.beams import read_beam
+def _shard(path: Path) -> Iterator[str]:
+    """Nothing, if the file is no shard."""
+    with reading(path, "file"):
+        if file_kind(path) != "hdf5":
+            return
+        import h5py
 
-    yield f"a beam of FWHM {read_beam(path).fwhm_arcmin:.2f}′; give it as map.beam_file"
-
-
-def _shard(path: Path) -> list[str] | None:
-    if file_kind(path) != "hdf5":
-        return None
-    import h5py
-
-    with reading(path, "HDF5 file"), h5py.File(path) as file:
-        if "format_version" not in file.attrs:
-            return None
-        return [
-            f"a shard, format version {file.attrs['format_version']}",
-            *(f"{n}: {d.shape} {d.dtype}" for n, d in file.items()),
-        ]
-
-
-def _fits_product(path: Path) -> list[str] | None:
-    """A map or a beam, from the headers alone."""
-    from astropy.io import fits
-
-    with reading(path, "FITS file"), fits.open(path) as file:
-        header = file[0].header
-        if header.get("NAXIS", 0) >= 2:
-            shape = "×".join(str(header[f"NAXIS{i}"]) for i in range(header["NAXIS"], 0, -1))
-            unit, pixel = header.get("BUNIT") or "not stated; give map.unit", abs(header.get("CDELT1", 0)) * 60
-            return [f"a {header.get('CTYPE1', 'plain')} image of {shape} pixels, each {pixel:.3g}′", f"unit: {unit}"]
-        header = file[1].header
-        if path.name.startswith("Bl_"):
-            return list(_beam(path))
-        if "NSIDE" not in header:
-            return None
-        fields = [
-            f"{header[f'TTYPE{i}']} [{header.get(f'TUNIT{i}', 'no unit')}]" for i in range(1, header["TFIELDS"] + 1)
-        ]
-        stated = {"ordering": "ORDERING", "frame": "COORDSYS", "unit": "TUNIT1", "beam_arcmin": "BEAMFWHM"}
-        return [
-            f"a HEALPix map of nside {header['NSIDE']}",
-            f"fields: {', '.join(fields)}; the first is read unless map.field names another",
-            *(f"{name}: {header.get(card) or f'not stated; give map.{name}'}" for name, card in stated.items()),
-        ]
-
-
-def _table(path: Path, overrides: Sequence[str]) -> Iterator[str]:
-    """Run the reader that the options ask for. Without any, a table with x and no ra is a box."""
-    if not overrides:  # composing settings is slow, and their defaults are those of the readers
-        table = read_table(path)
-        if Layout().has_positions(table.names) or not _is_box(table):
-            return describe.sky_catalog(table, path, Layout(), Recipe(), cosmology=None)
-    from ksznet.config.compose import load
-    from ksznet.config.request import option_name
-    from ksznet.runs.inputs import tables
-
-    settings: Any = load("evaluate", overrides)
-    named = {option_name(override).split(".")[0] for override in overrides}
-    if settings.data.kind != "map" and ("data" in named or not overrides):
-        data = settings.data.model_copy(update={"path": str(path), "clusters": None})
-        layout = tables.layout(data)
-        return describe.box(read_table(path, layout), layout, partial(tables.box, data, settings.cosmology))
-    options = settings.galaxies if "galaxies" in named else settings.catalog
-    layout = tables.layout(options)
-    return describe.sky_catalog(
-        read_table(path, layout), path, layout, tables.recipe(options), settings.cosmology.given
-    )
-
-
-def _is_box(table: Table) -> bool:
-    return Layout("data").has_positions(table.names)
+        with h5py.File(path) as file:
+            if "format_version" in file.attrs:
+                yield f"a shard, format version {file.attrs['format_version']}"
+                for name, dataset in file.items():
+                    yield f"{name}: {dataset.shape} {dataset.dtype}"

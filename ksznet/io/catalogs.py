@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ksznet.catalog import Catalog, Cuts
 from ksznet.errors import blaming
-from ksznet.io import stored
+from ksznet.io import stored, websky
 from ksznet.io.columns import Layout
 from ksznet.io.recipes import Recipe, make_catalog
 from ksznet.io.tables import read_table, table_of
-from ksznet.io.websky import read_websky
 from ksznet.physics.cosmology import Cosmology
 
 if TYPE_CHECKING:
@@ -55,7 +54,8 @@ def read_catalog(
         table = table_of(path)
     elif Path(path).suffix == ".pksc":
         source = str(path)
-        table = read_websky(path, stored.cosmology_of({}, cosmology), recipe.min_mass, recipe.z_range, cuts)
+        cosmology = stored.cosmology_of(websky.HEADER, cosmology)
+        table = websky.read_websky(path, cosmology, recipe.min_mass, recipe.z_range, cuts)
     else:
         source = str(path)
         table = read_table(path, layout)

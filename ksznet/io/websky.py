@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ksznet.catalog import PROVENANCE_CARDS, TRUTH, Cuts, sky_angles
+from ksznet.catalog import FORMAT_CARD, FORMAT_VERSION, TRUTH, Cuts, header_cards, sky_angles
 from ksznet.errors import InputError
 from ksznet.io.columns import Table
 from ksznet.io.files import reading
@@ -16,6 +16,10 @@ _FIELDS = 10  # of 4 bytes: a position [Mpc], a velocity [km/s], the Lagrangian 
 _ROWS_PER_READ = 2**21
 _MARGIN = 50  # Mpc/h; more than a peculiar velocity moves a halo in redshift space
 _COLUMNS = {"ra": "deg", "dec": "deg", "z": None, "m200m": "Msun/h", "v_los": "km/s"}
+
+# What the file would say if it had a header: the simulation's cosmology, and that its velocities are the true ones.
+_COSMOLOGY = Cosmology(omega_m=0.31, h=0.68, omega_b=0.049, sigma8=0.81, n_s=0.965)
+HEADER = {FORMAT_CARD: FORMAT_VERSION, **header_cards(_COSMOLOGY, TRUTH)}
 
 
 def count_halos(path: Path) -> int:
@@ -44,8 +48,7 @@ def read_websky(
             parts.append(_observe(rows, cosmology, min_m500, farthest))
         columns = np.concatenate(parts).T
         cuts.count(path.name, "far too light or too distant", count, columns.shape[1])
-        header = {card: value for name, card in PROVENANCE_CARDS.items() if (value := getattr(TRUTH, name))}
-        return Table(names=list(_COLUMNS), columns=list(columns), units=list(_COLUMNS.values()), header=header)
+        return Table(names=list(_COLUMNS), columns=list(columns), units=list(_COLUMNS.values()), header=HEADER)
 
 
 def _observe(rows: Array, cosmology: Cosmology, min_m500: float, farthest: float) -> Array:

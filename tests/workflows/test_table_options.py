@@ -1,6 +1,7 @@
 """Each preset for tables, built on a file in its survey's layout; the options of the readers; and `inspect`."""
 
 import h5py
+import healpy as hp
 import numpy as np
 import pandas as pd
 import pytest
@@ -96,10 +97,11 @@ def test_catalog_presets(preset):
 def test_the_websky_preset(tmp_path):
     halo = np.array([0, 1000, 0, 5, 200, 7, 12, 0, 0, 0], "<f4")
     (tmp_path / "halos.pksc").write_bytes(np.array([1, 0, 0], "<i4").tobytes() + halo.tobytes())
-    catalog = clusters("catalog=websky", "cosmology=websky", "catalog.path=halos.pksc")
+    catalog = clusters("catalog=websky", "catalog.path=halos.pksc")
     m200m = 4 * np.pi / 3 * 2.775e11 * 0.31 * (0.68 * 12) ** 3
     assert catalog.v_los == pytest.approx([200]) and 0.5 < catalog.m500[0] / m200m < 0.6
     assert catalog.provenance == TRUTH
+    assert catalog.cosmology == Cosmology(**load("evaluate", ["cosmology=websky"]).cosmology.given)
 
 
 @pytest.mark.parametrize("preset", GALAXIES)
@@ -157,11 +159,22 @@ def test_inspect_runs_the_reader_with_the_options(rng):
     described = inspect("t.fits", ["catalog=psz2"])
     assert "m500 ← MSZ: 3.5e+14 to 7e+14 Msun/h" in described and "dropped: 1 rows (no redshift)" in described
     assert "would be refused: no column 'WEIGHT_SYSTOT'" in inspect("t.fits", ["galaxies=boss"])
+    assert inspect("t.fits", ["galaxies=cmass", "galaxies.z_range=null", "galaxies.randoms=t.fits"]).endswith("be read")
+    assert inspect("t.fits", ["catalog=psz2", "galaxies=boss", "catalog.path=t.fits", "stack.r_v=1"]) == described
 
     pd.DataFrame(rng.uniform(0, 100, (300, 3)), columns=list("xyz")).to_csv("b.csv")
     assert "periodic box" in inspect("b.csv") and "would be refused" in inspect("b.csv")
     assert "does not fit data.box=500" in inspect("b.csv", ["data.box=500", "data.redshift=0"])
     assert inspect("b.csv", ["data.box=100", "data.redshift=0"]).endswith("300 rows would be read")
+
+
+def test_inspect_tells_maps_and_beams_from_tables(rng):
+    ell = np.arange(3000)
+    pd.DataFrame({"l": ell, "b": hp.gauss_beam(np.radians(10 / 60), 2999)}).to_csv("window.csv", index=False)
+    assert "a beam of FWHM 10.0" in inspect("window.csv")
+    hp.write_map("m.fits", rng.normal(0, 100, 12 * 16**2), coord="G")
+    assert "would be refused" in inspect("m.fits")
+    assert "would be read as 3,072 good" in inspect("m.fits", ["map.unit=uK"])
 
 
 def test_real_files(shared):

@@ -68,12 +68,17 @@ def galaxies(path: str, options: GalaxySettings, cosmology: Cosmology, cuts: Cut
 
 
 def randoms(path: str, options: GalaxySettings, cosmology: Cosmology, cuts: Cuts) -> Catalog:
-    """One file of `galaxies.randoms`. Randoms carry a weight only in some surveys, and never its factors."""
+    """One file of `galaxies.randoms`."""
+    own_layout, own_recipe = randoms_reading(options)
+    return read_catalog(path, cosmology, layout=own_layout, recipe=own_recipe, cuts=cuts, tracers=True)
+
+
+def randoms_reading(options: GalaxySettings) -> tuple[Layout, Recipe]:
+    """Randoms are read like the galaxies, but carry a weight only in some surveys, and never its factors."""
     own_layout = replace(
         layout(options), optional=frozenset({"weight"}), table=options.randoms_table, table_option="randoms_table"
     )
-    own_recipe = replace(recipe(options), weight_factors=())
-    return read_catalog(path, cosmology, layout=own_layout, recipe=own_recipe, cuts=cuts, tracers=True)
+    return own_layout, replace(recipe(options), weight_factors=())
 
 
 def box(data: VolumeData, cosmology: CosmologySettings, cuts: Cuts) -> Box:
