@@ -11,7 +11,8 @@ import ksznet
 from benchmarks.timing import Line, clusters, timed, versus
 from ksznet.analysis import nulls
 from ksznet.analysis.resampling import StackedProfile
-from ksznet.models.trees.features import NfwFilter, Scene, measure
+from ksznet.models.trees.features import Scene, measure
+from ksznet.models.trees.nfw_filter import NfwFilter
 from ksznet.sky.geometry import car
 from ksznet.sky.measure import CPU, measure_annuli
 

@@ -10,10 +10,14 @@ import numpy as np
 
 import ksznet
 from benchmarks.timing import Line, timed
-from ksznet.mocks.highres import GAS_MODELS, Telescope, halo_cone
-from ksznet.mocks.planck import PlanckSky
+from ksznet.mocks.cluster_sky import SkyRecipe
+from ksznet.mocks.components import KineticSz
+from ksznet.mocks.gas import GAS_MODELS
+from ksznet.mocks.halo_sky import PERFECT_BAND, HaloSkyRecipe, halo_cone
+from ksznet.mocks.instruments import PLANCK, SIMONS_OBSERVATORY
 from ksznet.models.trees import training
 from ksznet.models.trees.regressors import TreeSettings
+from ksznet.models.trees.scenes import through_beam
 from ksznet.report.page import render
 from ksznet.report.style import save
 from ksznet.report.velocities import against_truth
@@ -30,7 +34,9 @@ def steps() -> Iterator[Line]:
 
 
 def _steps(recipe: ksznet.BoxRecipe, area: float, nside: int, strip: float) -> list[Line]:
-    lines, cosmology, rng = [], ksznet.Cosmology(), np.random.default_rng(0)
+    lines = []
+    cosmology = ksznet.Cosmology()
+    rng = np.random.default_rng(0)
 
     def step(job: str, compute: Callable[[], Any], repeats: int = 2) -> Any:
         seconds, result = timed(compute, repeats)
@@ -44,7 +50,8 @@ def _steps(recipe: ksznet.BoxRecipe, area: float, nside: int, strip: float) -> l
         f"a survey of {area} deg²", lambda: ksznet.observe_survey(box, [selection], (0.25, 0.55), rng)
     )
     geometry = ksznet.healpix(nside)
-    step(f"its sky, nside {nside}", lambda: list(PlanckSky().observe(clusters, ksznet.BetaProfile(), geometry, rng)))
+    planck = PLANCK.with_bands([217])
+    step(f"its sky, nside {nside}", lambda: list(SkyRecipe().observe(clusters, planck, geometry, rng)))
 
     volume = step("the survey's mesh", lambda: ksznet.survey_volume(galaxies, [selection], clusters))
     step(f"{len(volume):,} velocities, linear theory", lambda: ksznet.linear_velocities(replace(volume)))
@@ -54,14 +61,17 @@ def _steps(recipe: ksznet.BoxRecipe, area: float, nside: int, strip: float) -> l
         ).v_los
     step("their figure and report", lambda: _report(clusters.v_true, velocities))
 
-    pure, telescope = _pure_scene(halos, recipe, strip, rng), Telescope()
-    train, validation = pure.select(slice(0, 140_000, 2)), pure.select(slice(1, 60_000, 2))
+    pure = _pure_scene(halos, recipe, strip, rng)
+    band = SIMONS_OBSERVATORY.band(145)
+    train = pure.select(slice(0, 140_000, 2))
+    validation = pure.select(slice(1, 60_000, 2))
     model, _ = step(
         f"LightGBM: training on {len(train):,} halos, and calibration",
-        lambda: training.fit(train, validation, telescope, TreeSettings(), rng),
+        lambda: training.fit(train, validation, band=band, settings=TreeSettings(), rng=rng),
         repeats=1,
     )
-    catalog, sky = pure.catalog.select(model.covers(pure.catalog)).select(slice(90_000)), telescope.smooth(pure.sky)
+    catalog = pure.catalog.select(model.covers(pure.catalog)).select(slice(90_000))
+    sky = through_beam(pure, band).sky
     step(f"LightGBM: {len(catalog):,} velocities from the map", lambda: model.predict(ksznet.Scene(catalog, sky)))
     return lines
 
@@ -69,9 +79,12 @@ def _steps(recipe: ksznet.BoxRecipe, area: float, nside: int, strip: float) -> l
 def _pure_scene(
     halos: ksznet.Points, recipe: ksznet.BoxRecipe, length: float, rng: np.random.Generator
 ) -> ksznet.Scene:
-    blank, gas = ksznet.SkyMap.blank(ksznet.equatorial_band(7.5, 0.5, length), ksznet.Beam(0.0)), GAS_MODELS["fiducial"]
-    cone = halo_cone(halos, recipe, ksznet.Cosmology(), blank.geometry, 1.0, 7e12, rng)
-    scene = ksznet.Scene(cone, blank.with_values(gas.draw(cone, rng).ksz(blank) + gas.diffuse(cone, blank, rng)))
+    geometry = ksznet.equatorial_band(7.5, 0.5, length)
+    sky = HaloSkyRecipe(z_max=1.0, min_m500=7e12)
+    cone = halo_cone(halos, box=recipe, cosmology=ksznet.Cosmology(), geometry=geometry, recipe=sky, rng=rng)
+    gas = GAS_MODELS["fiducial"]
+    components = [KineticSz(gas.halo_gas(cone, rng)), gas.diffuse_gas(cone, geometry, rng)]
+    scene = ksznet.Scene(cone, PERFECT_BAND.see(components, geometry))
     return scene.select(rng.permutation(np.flatnonzero(scene.clear)))
 
 

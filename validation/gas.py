@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from ksznet.catalog import Catalog, unit_vectors
-from ksznet.mocks.planck import BANDS
+from ksznet.mocks.components import ThermalSz
 from ksznet.mocks.sky import ClusterGas, PointSources
 from ksznet.mocks.systematics import miscentre, scatter_masses
 from validation.common import SEEDS, Row, spread, within
-from validation.patch import PROFILE, SMALL, Patch, blank, fit, noise, paired
+from validation.patch import BAND, PROFILE, SMALL, Patch, blank, fit, noise, paired
 
 _F_GAS = 0.09
 
@@ -21,7 +21,8 @@ def closure() -> Iterator[Row]:
     ratios: dict[str, list[float]] = defaultdict(list)
     like = blank()
     for seed in SEEDS:
-        patch, contaminant = Patch(seed), noise(like, np.random.default_rng(seed))
+        patch = Patch(seed)
+        contaminant = noise(like, np.random.default_rng(seed))
         unit = ClusterGas(patch.truth, PROFILE, 1.0).ksz(like)
         for model in ("truth", "linear", "cnn3d", "best"):
             for f_gas in (0.06, 0.13):
@@ -36,11 +37,15 @@ def contaminants() -> Iterator[Row]:
     like = blank(SMALL)
     towards = SMALL.directions(np.arange(SMALL.n_pixels)) @ unit_vectors(np.array(167.9), np.array(-6.9))
     for seed in SEEDS:
-        patch, rng = Patch(seed), np.random.default_rng(seed)
-        catalog, gas = patch.predicted("best"), ClusterGas(patch.truth, PROFILE, _F_GAS)
-        signal, tsz = gas.ksz(like), np.float32(5 * BANDS[217].tsz_uk) * gas.compton_y(like)
+        patch = Patch(seed)
+        rng = np.random.default_rng(seed)
+        catalog = patch.predicted("best")
+        gas = ClusterGas(patch.truth, PROFILE, _F_GAS)
+        signal = gas.ksz(like)
+        tsz = ThermalSz(gas, pressure=5).temperature(BAND, like)
         for _ in range(6):
-            sky, sources = like.with_values(signal + noise(like, rng)), PointSources.draw(4000, rng)
+            sky = like.with_values(signal + noise(like, rng))
+            sources = PointSources.draw(4000, rng)
             holes = sky.masked(sources.mask(SMALL, 15.0))
             clean = fit(catalog, sky)
             cases = {
@@ -59,10 +64,13 @@ def contaminants() -> Iterator[Row]:
 
 def sensitivity() -> Iterator[Row]:
     """the change of f_gas, in percent, for errors in the catalogue and in the training mock"""
-    like, changes = blank(), defaultdict(list)
+    like = blank()
+    changes = defaultdict(list)
     for seed in SEEDS:
-        patch, rng = Patch(seed), np.random.default_rng(seed)
-        contaminant, catalog = noise(like, rng), patch.predicted("cnn3d")
+        patch = Patch(seed)
+        rng = np.random.default_rng(seed)
+        contaminant = noise(like, rng)
+        catalog = patch.predicted("cnn3d")
         signal = ClusterGas(patch.truth, PROFILE, _F_GAS).ksz(like)
         cases: dict[str, Catalog] = {
             "masses 20% low": replace(catalog, m500=0.8 * catalog.require("m500")),

@@ -15,7 +15,8 @@ def pairwise() -> Iterator[Row]:
     yield within("noise-free correlation of the filtered 2.1′ disk at 10¹³ Msun", disks["ksz"], 0.5, 0.7)
     yield Row("the same without the filter", f"{disks['unfiltered kSZ']:.3f}")
     result = _study("noise")
-    clean, noisy = result["ksz"], result["cmb+noise"]
+    clean = result["ksz"]
+    noisy = result["cmb+noise"]
     yield Row("clusters", f"{result['n_objects']:,}")
     yield within("without noise", clean["ratio"], 0.97, 1.03)
     yield Row("χ² against the true v12", f"{clean['chi2']:.1f} for {clean['dof']} bins (the paper: 1.6 for 19)")
@@ -28,7 +29,9 @@ def pairwise() -> Iterator[Row]:
 
 def studies() -> Iterator[Row]:
     """the shift of v12 from errors in the catalogue and in the gas model"""
-    centres, masses, gas = _study("miscentring"), _study("mass_scatter"), _study("other_gas")
+    centres = _study("miscentring")
+    masses = _study("mass_scatter")
+    gas = _study("other_gas")
     for label, row, paper in (
         ("miscentring", centres["miscentred"], 9),
         ("recentring", centres["recentred"], 3),

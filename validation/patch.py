@@ -11,7 +11,7 @@ import ksznet
 from ksznet.catalog import Catalog
 from ksznet.io.catalogs import read_catalog, write_catalog
 from ksznet.io.maps import write_map
-from ksznet.mocks.planck import BANDS
+from ksznet.mocks.instruments import PLANCK
 from ksznet.models.datasets import mock_targets
 from ksznet.physics.constants import Array
 from ksznet.sky.geometry import Geometry
@@ -19,12 +19,15 @@ from ksznet.sky.maps import SkyMap
 from validation.common import CACHE, OUTPUT, survey_checkpoint, unseen_mock
 
 PROFILE = ksznet.BetaProfile()
+BAND = PLANCK.band(217)
 GEOMETRY = ksznet.equatorial_band(25.0, 1.72, 180.0)  # 8,700 deg², in pixels as large as Planck's
 SMALL = ksznet.equatorial_band(12.0, 1.72, 90.0)
 
 
 @dataclass
 class Patch:
+    """The mock survey of one seed, with further `options` of the command line."""
+
     seed: int
     options: tuple[str, ...] = ()
 
@@ -50,20 +53,20 @@ class Patch:
         return read_catalog(CACHE.entry("clusters.fits", [mock, checkpoint], make), mock.cosmology)
 
 
-def blank(geometry: Geometry = GEOMETRY, band: int = 217) -> SkyMap:
-    return BANDS[band].blank(geometry)
+def blank(geometry: Geometry = GEOMETRY) -> SkyMap:
+    """A patch with the 217 GHz beam, and no values yet."""
+    return BAND.blank(geometry)
 
 
 def noise(like: SkyMap, rng: np.random.Generator) -> Array:
     """The CMB and the noise at 217 GHz."""
-    return ksznet.cmb_map(like, ksznet.Cosmology(), rng) + ksznet.white_noise(
-        like.geometry, BANDS[217].noise_uk_arcmin, rng
-    )
+    return ksznet.cmb_map(like, ksznet.Cosmology(), rng) + BAND.noise(like.geometry, rng)
 
 
 def fit(catalog: Catalog, sky: SkyMap) -> dict[str, tuple[float, float]]:
     """f_gas and its error by each estimator, with the default settings."""
-    stack, rng = ksznet.Stack.build(catalog, sky), np.random.default_rng(0)
+    stack = ksznet.Stack.build(catalog, sky)
+    rng = np.random.default_rng(0)
     model = ksznet.GasModel(stack, catalog, PROFILE)
     fits = {"matched": model.fit_matched(rng), "profile": model.fit_profile(stack.profile(rng))}
     return {name: (result.f_gas, result.f_gas_err) for name, result in fits.items()}

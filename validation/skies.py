@@ -12,18 +12,20 @@ from tqdm import trange
 
 import ksznet
 from ksznet.io.cache import digest
-from ksznet.mocks.planck import PlanckSky
+from ksznet.mocks.cluster_sky import SkyRecipe
+from ksznet.mocks.instruments import PLANCK
 from ksznet.mocks.sky import ClusterGas
 from validation.common import CACHE, SEEDS, Row, within
 from validation.patch import PROFILE, SMALL, Patch, blank
 
-_SKIES, _F_GAS = 200, 0.09
-_PAPER, _NARROW, _DEFAULT, _BEST = (
-    "the paper's method",
-    "+ bins of 1 θ500",
-    "+ matched filter and mass weights",
-    "+ 143 GHz",
-)
+_SKIES = 200
+_F_GAS = 0.09
+_SKY = SkyRecipe(_F_GAS, PROFILE, point_sources=0)
+_PLANCK = replace(PLANCK.with_bands([217, 143]), galactic_cut_deg=0)
+_PAPER = "the paper's method"
+_NARROW = "+ bins of 1 θ500"
+_DEFAULT = "+ matched filter and mass weights"
+_BEST = "+ 143 GHz"
 _STEPS = (_PAPER, _NARROW, "+ the best velocities", _DEFAULT, _BEST)
 
 
@@ -43,7 +45,8 @@ def coverage() -> Iterator[Row]:
 
 def gain() -> Iterator[Row]:
     """the injected f_gas over its scatter across those skies, step by step"""
-    table, rng = _table(), np.random.default_rng(0)
+    table = _table()
+    rng = np.random.default_rng(0)
     values = np.array([np.transpose(table[step])[0] for step in _STEPS])
     scatter = values.std(1, ddof=1)
     resampled = values[:, rng.integers(_SKIES, size=(500, _SKIES))].std(2, ddof=1)
@@ -63,13 +66,12 @@ def _table() -> dict[str, list]:
     wide = ksznet.StackSettings(ksznet.Profile((0, 2, 4, 6, 8, 10)), weights="paper")
 
     def make(path: Path) -> None:
-        table, rng, models = defaultdict(list), np.random.default_rng(SEEDS[0]), {}
+        table = defaultdict(list)
+        rng = np.random.default_rng(SEEDS[0])
+        models = {}
         signal = ClusterGas(truth, PROFILE, _F_GAS).ksz(blank(SMALL))
         for _ in trange(_SKIES, desc="Skies", leave=False, disable=None):
-            observed = PlanckSky(_F_GAS, (217, 143), point_sources=0, galactic_cut_deg=0).observe(
-                truth, PROFILE, SMALL, rng
-            )
-            sky, second = (replace(band, good=None) for band, _ in observed)
+            sky, second = (replace(band, good=None) for band in _SKY.observe(truth, _PLANCK, SMALL, rng))
             stack = ksznet.Stack.build(best, sky)
             with_cnn = replace(stack, catalog=cnn.select(np.isin(cnn.extra["row"], stack.catalog.extra["row"])))
             stacks = dict(zip(_STEPS, (ksznet.Stack.build(cnn, sky, wide), with_cnn, stack, stack, stack), strict=True))

@@ -4,22 +4,32 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ksznet.catalog import Catalog
 from ksznet.errors import InputError
+from ksznet.io.catalogs import CatalogLike, as_catalog
 from ksznet.physics.constants import Array
+from ksznet.physics.cosmology import Cosmology
 from ksznet.physics.theory import halo_bias, linear_v12
 from ksznet.sky.footprint import equal_regions
 from ksznet.stats.pairwise import Pairs, subtract_redshift_mean
-from ksznet.stats.significance import Significance, significance
+from ksznet.stats.significance import SPARE_SAMPLES, Significance, significance
 
-PAPER_EDGES_MPC = (*range(0, 151, 10), 200, 250, 315, 395)
-_OBJECTS_PER_REGION = 10
+OBJECTS_PER_REGION = 10  # at least, or leaving a region out is leaving out single objects
+_PAPER_EDGES_MPC = (*range(0, 151, 10), 200, 250, 315, 395)
+_ROUNDING = 1e-9  # of an edge that was converted from Mpc
 
 
 @dataclass(frozen=True)
 class PairwiseCurve:
-    """An estimate between `edges` [Mpc/h], NaN where a bin has no pair. `n_samples` regions gave `covariance`."""
+    """A pairwise estimate, which is NaN in the bins that hold no information.
+
+    Args:
+        edges: The bins' edges [Mpc/h].
+        values: The estimate in each bin [km/s for a velocity, µK for a momentum].
+        covariance: Its covariance.
+        n_samples: The number of regions that gave the covariance, if it is a jackknife.
+    """
 
     edges: Array
     values: Array
@@ -28,48 +38,81 @@ class PairwiseCurve:
 
     @property
     def radii(self) -> Array:
+        """The middle of each bin [Mpc/h]."""
         return (self.edges[1:] + self.edges[:-1]) / 2
 
     @property
     def errors(self) -> Array:
+        """The standard error in each bin."""
         return np.sqrt(np.diag(self.covariance))
 
     def test(self, template: Array | None = None, within: tuple[float, float] = (0, np.inf)) -> Significance | None:
-        """The significance over the bins `within` a range, or None if their covariance cannot be inverted."""
-        inside = (self.edges[:-1] >= within[0]) & (self.edges[1:] <= within[1] * (1 + 1e-9))
+        """The significance over the bins `within` a range [Mpc/h], or None if their covariance cannot be inverted."""
+        low, high = within
+        inside = (self.edges[:-1] >= low) & (self.edges[1:] <= high * (1 + _ROUNDING))
         used = np.flatnonzero(inside & np.isfinite(self.values + self.errors))
         if len(used) == 0:
             return None
+        covariance = self.covariance[np.ix_(used, used)]
+        shape = None if template is None else template[used]
         try:
-            covariance = self.covariance[np.ix_(used, used)]
-            return significance(
-                self.values[used], covariance, None if template is None else template[used], self.n_samples
-            )
+            return significance(self.values[used], covariance, shape, self.n_samples)
         except InputError:
             return None
 
 
-@dataclass(frozen=True)
 class Pairwise:
-    """The pairs of a catalogue, summed once for its own `values`, and ready for any others."""
+    """The pairs of a catalogue, summed once for its own `values`, and ready for any others.
 
-    catalog: Catalog
-    edges: Array
-    values: Array
-    n_regions: int = 100
+    The estimator is v12 = Σ (vᵢ − vⱼ) cᵢⱼ / Σ cᵢⱼ², with cᵢⱼ = r̂ᵢⱼ · (r̂ᵢ + r̂ⱼ) / 2, so infall is negative. If the
+    catalogue has weights, a pair's weight is the product of its two.
+
+    Args:
+        catalog: The objects: a `Catalog`, an astropy table, a data frame or a path.
+        edges: The bins' edges in comoving separation [Mpc/h].
+        values: Each object's v [km/s], or its `momentum_values` [µK].
+        n_regions: The regions of the jackknife. There are fewer if each would hold under 10 objects.
+    """
+
+    def __init__(self, catalog: CatalogLike, edges: ArrayLike, values: ArrayLike, n_regions: int = 100) -> None:
+        self.catalog = as_catalog(catalog)
+        self.edges = np.asarray(edges, float)
+        self.values = np.asarray(values)
+        self.n_regions = n_regions
+        if self.edges.ndim != 1 or len(self.edges) < 2 or self.edges[0] < 0 or not np.all(np.diff(self.edges) > 0):
+            raise InputError("the edges must be two or more rising separations, from 0 or above")
+        if self.values.shape != (len(self.catalog),) or not np.isfinite(self.values).all():
+            raise InputError(f"the catalogue's {len(self.catalog):,} usable objects need one finite value each")
 
     @classmethod
-    def of_velocities(cls, catalog: Catalog, edges: Array, n_regions: int = 100) -> "Pairwise":
-        return cls(catalog, np.asarray(edges, float), catalog.require("v_los"), n_regions)
+    def of_velocities(cls, catalog: CatalogLike, edges: ArrayLike, n_regions: int = 100) -> "Pairwise":
+        """The estimator for a catalogue's own velocities.
+
+        Args:
+            catalog: The objects, with `v_los` [km/s]. All are used; `measure_pairwise` also drops outliers.
+            edges: The bins' edges in comoving separation [Mpc/h].
+            n_regions: The regions of the jackknife.
+
+        Returns:
+            The estimator, whose `curve` and `jackknife` give v12 [km/s].
+        """
+        catalog = as_catalog(catalog)
+        return cls(catalog, edges, catalog.require("v_los"), n_regions)
 
     @cached_property
     def pairs(self) -> Pairs:
+        """The one pass over the pairs."""
         catalog = self.catalog
-        regions = equal_regions(catalog, max(1, min(self.n_regions, len(catalog) // _OBJECTS_PER_REGION)))
-        pairs = Pairs.count(catalog.positions, self.edges, self.values, catalog.weight, regions)
+        n_regions = max(1, min(self.n_regions, len(catalog) // OBJECTS_PER_REGION))
+        regions = equal_regions(catalog, n_regions)
+        pairs = Pairs.count(catalog.positions, self.edges, self.values, weights=catalog.weight, regions=regions)
+        span = f"between {self.edges[0]:g} and {self.edges[-1]:g} Mpc/h"
         if not pairs.counts.any():
+            raise InputError(f"no two objects lie {span}; widen pairwise.edges")
+        if not pairs.informative.any():
             raise InputError(
-                f"no two objects lie between {self.edges[0]:g} and {self.edges[-1]:g} Mpc/h; widen pairwise.edges"
+                f"every pair {span} has one redshift, or no weight, so their infall cannot be seen; "
+                "give redshifts with more digits, or widen pairwise.edges"
             )
         return pairs
 
@@ -85,21 +128,41 @@ class Pairwise:
     def jackknife(self) -> PairwiseCurve | None:
         """The estimate with the covariance from sky regions, if there are enough of them."""
         n_regions = len(self.pairs.left_out)
-        if n_regions < len(self.edges) + 4:
+        n_bins = len(self.edges) - 1
+        if n_regions <= n_bins + SPARE_SAMPLES:
             return None
         return PairwiseCurve(self.edges, self.pairs(self.values), self.pairs.jackknife_covariance(), n_regions)
 
     def theory(self) -> tuple[Array, float | None]:
-        """Linear theory's v12 for halos of these masses, and their bias. Without masses, it is for a bias of 1."""
-        catalog, z = self.catalog, float(np.median(self.catalog.z))
+        """Linear theory at the median redshift, v12 = −aHf b / π² ∫ k P j₁(kr) dk / (1 + b² ξ).
+
+        Returns:
+            v12 [km/s] in each bin, and b: the mean bias of halos of these masses. Without masses that is None, and
+            v12 is for b = 1.
+        """
+        catalog = self.catalog
+        z = float(np.median(catalog.z))
         bias = None
         if catalog.m500 is not None and (known := catalog.m500 > 0).any():
-            bias = float(
-                np.average(halo_bias(catalog.m500[known], z, catalog.cosmology), weights=catalog.weights[known])
-            )
+            biases = halo_bias(catalog.m500[known], z, catalog.cosmology)
+            bias = float(np.average(biases, weights=catalog.weights[known]))
         return linear_v12(self.edges, z, bias or 1.0, catalog.cosmology), bias
 
 
+def bin_edges(edges: ArrayLike | None, cosmology: Cosmology) -> Array:
+    """These edges [Mpc/h], or else those of Gong & Bean (2024), which are round numbers in Mpc."""
+    return np.multiply(_PAPER_EDGES_MPC, cosmology.h) if edges is None else np.array(edges, float)
+
+
 def momentum_values(temperatures: Array, z: Array, sigma_z: float = 0.01) -> Array:
-    """The values whose pairwise estimate is the momentum p [µK], which like v12 is negative for infall."""
+    """The values −δT, whose pairwise estimate is the momentum p = T₀ τ v12 / c, which is negative for infall.
+
+    Args:
+        temperatures: Each object's T [µK].
+        z: Each object's redshift.
+        sigma_z: The width in redshift of the mean that is taken out of T.
+
+    Returns:
+        −δT [µK].
+    """
     return -subtract_redshift_mean(temperatures, z, sigma_z)

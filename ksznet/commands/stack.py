@@ -11,7 +11,6 @@ from ksznet.analysis.splits import Split
 from ksznet.analysis.stack import Stack, StackSettings
 from ksznet.analysis.stack_analysis import GasFitSettings, Observation, stack_catalog
 from ksznet.catalog import Catalog
-from ksznet.commands.simulate import on_cached_sky
 from ksznet.config.jobs import StackJob
 from ksznet.config.stack import StackOptions
 from ksznet.errors import blaming
@@ -21,6 +20,7 @@ from ksznet.report.stacks import all_figures
 from ksznet.runs.inputs import tables
 from ksznet.runs.inputs.gas import gas_profile
 from ksznet.runs.inputs.maps import MapInputs
+from ksznet.runs.inputs.skies import on_cached_sky
 from ksznet.runs.session import Run
 from ksznet.sky.filters import HighPass
 

@@ -1,10 +1,13 @@
 """The options of `mock`: the built-in universe and its skies."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
 
 from ksznet.config.section import InputFiles, Range, Section
+
+Frequency = Literal[90, 93, 100, 143, 145, 150, 217, 220, 225, 353]
+_USUAL_BAND = {"planck": 217, "act": 150, "so": 145}  # Planck's has the least thermal SZ, and the others' are deep
 
 
 class MockBox(Section):
@@ -53,18 +56,20 @@ class MockSurvey(Section):
 
 
 class MockSky(Section):
-    """The Planck-like sky."""
+    """The sky behind the survey."""
 
+    instrument: Literal["planck", "act", "so"] = "planck"
+    """Whose beams and noise the maps have; so is the Simons Observatory."""
     nside: Literal[16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192] = 2048
     """The maps' resolution."""
     f_gas: float = Field(default=0.09, ge=0, le=1)
     """The clusters' gas fraction within R500."""
-    bands: list[Literal[100, 143, 217, 353]] = Field(default=[217], min_length=1)
-    """The frequencies [GHz]."""
+    bands: Annotated[list[Frequency], Field(min_length=1)] | None = None
+    """The instrument's frequencies [GHz] to observe; by default 217 for planck, 150 for act and 145 for so."""
     cmb: bool = True
     """Whether the sky has a CMB."""
     noise: NonNegativeFloat = 1.0
-    """The noise, over Planck's."""
+    """The noise, over the instrument's."""
     tsz: NonNegativeFloat = 1.0
     """A factor on the thermal SZ."""
     point_sources: NonNegativeInt = 2000
@@ -73,6 +78,13 @@ class MockSky(Section):
     """The Galactic latitude below which the sky is masked."""
     halves: bool = True
     """Write the first band's half maps too."""
+
+    @property
+    def frequencies(self) -> list[int]:
+        """The bands, each once, or else the instrument's usual one."""
+        if self.bands is None:
+            return [_USUAL_BAND[self.instrument]]
+        return list(dict.fromkeys(self.bands))
 
 
 class MockHighres(Section):
@@ -91,7 +103,7 @@ class MockHighres(Section):
     min_m500: PositiveFloat = 7.04e12
     """The halos' least M500 [Msun/h]; the default is 10¹³ Msun."""
     tsz: NonNegativeFloat = 0.0
-    """1 leaves the 143 GHz thermal SZ in the test sky that `evaluate` reads."""
+    """1 leaves the 145 GHz thermal SZ in the test sky that `train` and `evaluate` score on."""
 
 
 class MockSettings(Section):
@@ -108,3 +120,9 @@ class MockSettings(Section):
     survey: MockSurvey = Field(default_factory=MockSurvey)
     sky: MockSky = Field(default_factory=MockSky)
     highres: MockHighres = Field(default_factory=MockHighres)
+
+    @model_validator(mode="after")
+    def _check_layout(self) -> Self:
+        if self.layout == "surveys" and self.sky.instrument != "planck":
+            raise ValueError("mock.layout=surveys writes Planck's files; drop it, or drop mock.sky.instrument")
+        return self

@@ -1,10 +1,13 @@
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import healpy as hp
 import numpy as np
 import pytest
 
 import ksznet
+from ksznet.config.mock import MockSky
 from ksznet.mocks.band import Band
 from ksznet.mocks.cluster_sky import SkyRecipe
 from ksznet.mocks.components import Cmb, DiffuseGas, KineticSz, PureSky, Sources, ThermalSz
@@ -105,3 +108,20 @@ def test_gas_models_are_a_fifth_apart(rng, scattered):
     fiducial, rich = (model.halo_gas(halos, rng).f_gas for model in GAS_MODELS.values())
     assert fiducial.mean() == pytest.approx(0.085, rel=0.01) and np.log(fiducial).std() == pytest.approx(0.2, rel=0.03)
     assert rich.mean() / fiducial.mean() > 1.2
+
+
+def test_the_manuals_component_and_instrument():
+    page = (Path(__file__).resolve().parents[2] / "docs/mocks.md").read_text()
+    names = {"__name__": "__main__"}
+    exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
+    # The CMB cancels between the bands, and the galaxies are 2³ times brighter in the second.
+    difference = names["high"].values - names["low"].values
+    flux = names["sky"][1].at_150_ghz.flux.sum()
+    assert difference.sum() * hp.nside2pixarea(128) == pytest.approx(7 * flux, rel=0.05)
+
+
+@pytest.mark.parametrize("name", INSTRUMENTS)
+def test_the_options_offer_every_band(name):
+    frequencies = [band.ghz for band in INSTRUMENTS[name].bands]
+    assert MockSky(instrument=name, bands=frequencies).frequencies == frequencies
+    assert MockSky(instrument=name).frequencies[0] in frequencies

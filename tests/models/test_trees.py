@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -6,11 +7,13 @@ from scipy.integrate import quad
 from scipy.special import j0
 
 import ksznet
-from ksznet.models.trees.features import Filtered, NfwFilter, Scene, measure
+from ksznet.models.trees.features import Filtered, Scene, measure
+from ksznet.models.trees.nfw_filter import NfwFilter
 from ksznet.models.trees.regressors import TauLaw, Trees, TreeSettings
 from ksznet.physics.constants import ARCMIN
 from ksznet.physics.gas import ksz_temperature
 from ksznet.sky.filters import HighPass
+from ksznet.sky.modes import Modes
 
 LIKE = ksznet.SkyMap.blank(ksznet.equatorial_band(2, 0.5, 4), ksznet.Beam(1.4))
 
@@ -62,10 +65,8 @@ def test_trees_learn_and_are_exactly_odd(toy):
     predicted = trees(features)
     assert ksznet.scores(predicted[2000:], v[2000:])["r"] > 0.98
     np.testing.assert_array_equal(trees(features | {"mean_inner": -features["mean_inner"]}), -predicted)
-    assert (
-        report["importance"]["std_inner"] < 0.01
-        and report["trials"][1]["residual_kms"] < report["trials"][0]["residual_kms"]
-    )
+    assert report.importance["std_inner"] < 0.01
+    assert report.trials[1]["residual_kms"] < report.trials[0]["residual_kms"]
 
 
 def test_the_baseline_recovers_its_power_law(toy):
@@ -82,3 +83,36 @@ def test_a_map_from_another_instrument_is_refused(rng, scattered, beam, noise, c
     sky = ksznet.SkyMap(LIKE.geometry, ksznet.white_noise(LIKE.geometry, noise, rng), None, ksznet.Beam(beam))
     with pytest.raises(ksznet.InputError, match=cause):
         ksznet.load_model("lightgbm").predict(Scene(scattered(5, ra=(1, 3), dec=(-1, 1)), sky))
+
+
+def test_a_measured_beam_gives_the_velocities_of_the_gaussian_one(scattered):
+    """Like ACT's, this beam has the width of the model's, but passes a tenth less at the scales of clusters."""
+    ell = np.arange(20_000)
+    measured = ksznet.Beam.from_table(LIKE.beam(ell) * (1 - 0.1 * np.exp(-(((ell - 3500) / 2000) ** 2))))
+    halos = scattered(30, ra=(0.5, 3.5), dec=(-1.5, 1.5), z=(0.3, 0.8))
+    gas = ksznet.ClusterGas(halos, ksznet.GnfwProfile(extent=4), 0.085)
+    pure = gas.ksz(replace(LIKE, beam=ksznet.Beam(0.0)))
+    modes = Modes.of(LIKE.geometry)
+    model = ksznet.load_model("lightgbm").baseline
+
+    def velocities(beam, stated):
+        sky = ksznet.SkyMap(LIKE.geometry, modes.filter(pure, beam(modes.ell)), None, stated)
+        return model.predict(Scene(halos, sky)).v_los
+
+    right = velocities(LIKE.beam, LIKE.beam)
+    np.testing.assert_allclose(velocities(measured, measured), right, atol=1)
+    assert velocities(measured, LIKE.beam) @ right / (right @ right) < 0.96
+
+
+def test_a_scene_takes_a_table_and_an_enmap(rng, scattered):
+    enmap = pytest.importorskip("pixell.enmap")
+    shape, wcs = enmap.geometry(np.radians([[-1, 3], [1, 1]]), res=0.5 * ARCMIN)
+    image = enmap.enmap(rng.normal(0, 10, shape).astype(np.float32), wcs)
+    halos = scattered(5, ra=(1.5, 2.5), dec=(-0.5, 0.5))
+    scene = Scene(halos.to_table(), image)
+    disks = measure(scene, Filtered(scene.sky.values, None))["mean_outer"]
+    centres = np.radians([halos.dec, halos.ra]).T
+    expected = [image[image.distance_from(centre[:, None]) < 2.1 * ARCMIN].mean() for centre in centres]
+    np.testing.assert_allclose(disks, expected, atol=1e-4)
+    with pytest.raises(ksznet.InputError, match="Compton"):
+        Scene(halos, replace(LIKE, unit="y"))

@@ -1,144 +1,115 @@
 """What the trees see of each cluster: its mass, its redshift, and the temperatures in two disks."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
-from scipy.optimize import brentq
-from scipy.special import sici
 
 from ksznet.catalog import Catalog
-from ksznet.errors import InputError
+from ksznet.io.catalogs import as_catalog
 from ksznet.physics.constants import ARCMIN, Array
-from ksznet.sky.filters import HighPass, MapFilter
+from ksznet.sky.convert import as_sky_map
 from ksznet.sky.maps import SkyMap
 from ksznet.sky.measure import CPU, Annuli, measure_annuli
-from ksznet.sky.modes import Modes
 
 Features = dict[str, Array]
 
-RADII = {"inner": 1.3, "outer": 2.1}  # arcmin
-FEATURES = ("m500", "z", *(f"{kind}_{disk}" for kind in ("mean", "std", "aperture") for disk in RADII))
-_CLEARANCE = 6.0  # arcmin; a cluster goes if the mask or the map's edge comes closer
-_BANDS = ((1000, 2500), (5000, 9000))  # where the CMB, and where the noise dominates
-_FAINT = np.array([5e-5, 2e-6])  # µK² sr in those bands: several times any kSZ power
+RADII = {"inner": 1.3, "outer": 2.1}  # arcmin, as in Gong & Bean (2024)
+PAPER_FEATURES = ("m500", "z", "mean_inner", "mean_outer", "std_inner", "std_outer")
+_CLEARANCE = 6.0  # arcmin, twice the widest aperture: the filter rings this far from a mask or from the map's edge
+_ROUNDING = 1e-6  # a smaller masked share of a disk is none
 
 
 @dataclass(frozen=True)
 class Scene:
-    """Clusters and the map behind them: the context of a model that reads a map."""
+    """Clusters and the map behind them: what a model that reads a map predicts from.
+
+    Args:
+        catalog: The clusters, with `m500` [Msun/h]: a `Catalog`, an astropy table, a data frame or a path.
+        sky: The map [µK]: a `SkyMap` or a pixell `enmap`. To predict, it needs a beam: `as_sky_map(sky, beam=1.4)`.
+        device: Where the disks are measured.
+        memo: The filtered maps, which a model shares with its baseline.
+    """
 
     catalog: Catalog
     sky: SkyMap
     device: torch.device = CPU
-    memo: dict["NfwFilter", tuple["Filtered", Array]] = field(
-        default_factory=dict
-    )  # filtered maps, which several models can share
+    memo: dict[Any, Any] = field(default_factory=dict, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "catalog", as_catalog(self.catalog))  # the way to set a frozen field
+        if not isinstance(self.sky, SkyMap):
+            object.__setattr__(self, "sky", as_sky_map(self.sky))
+        self.sky.require_temperature("a model that reads velocities from a map")
 
     def __len__(self) -> int:
         return len(self.catalog)
 
     def select(self, rows: Array | slice) -> Self:
+        """Some of the clusters, on the same map."""
         return replace(self, catalog=self.catalog.select(rows))
+
+    def with_sky(self, sky: SkyMap) -> Self:
+        """The same clusters on another map."""
+        return replace(self, sky=sky, memo={})
 
     @property
     def v_true(self) -> Array | None:
+        """The clusters' true velocities [km/s], if they are known."""
         return self.catalog.v_true
 
     @property
     def clear(self) -> Array:
         """Which clusters lie well away from the mask and the map's edge."""
-        return self.annuli([], [0, _CLEARANCE]).masked < 1e-6
+        return self.annuli([], [0, _CLEARANCE]).masked < _ROUNDING
 
     def annuli(self, maps: list[Array], edges_arcmin: list[float] | Array) -> Annuli:
-        geometry, scale = self.sky.geometry, np.full(len(self), ARCMIN)
-        directions, edges = geometry.locate(self.catalog), np.array(edges_arcmin, float)
-        return measure_annuli(geometry, maps, self.sky.good, directions, scale, edges, self.device)
+        """The means of `maps`, which share the scene's pixels and mask, in rings around each cluster."""
+        geometry = self.sky.geometry
+        directions = geometry.locate(self.catalog)
+        scale = np.full(len(self), ARCMIN)
+        edges = np.array(edges_arcmin, float)
+        return measure_annuli(geometry, maps, self.sky.good, directions, scale, edges, device=self.device)
 
 
 @dataclass(frozen=True)
 class Filtered:
-    """A map through the matched filter, and through the high-pass filter alone if apertures are wanted."""
+    """A map through the matched filter, and through the high-pass filter alone if apertures are wanted.
+
+    The filters are linear, so a filtered signal and a filtered noise can be added and negated.
+    """
 
     matched: Array
     high_passed: Array | None
 
     def __add__(self, other: "Filtered") -> "Filtered":
-        return Filtered(
-            self.matched + other.matched, None if self.high_passed is None else self.high_passed + other.high_passed
-        )
+        high_passed = None if self.high_passed is None else self.high_passed + other.high_passed
+        return Filtered(self.matched + other.matched, high_passed)
 
     def __neg__(self) -> "Filtered":
-        return Filtered(-self.matched, None if self.high_passed is None else -self.high_passed)
+        high_passed = None if self.high_passed is None else -self.high_passed
+        return Filtered(-self.matched, high_passed)
 
 
-@dataclass(frozen=True, eq=False)
-class NfwFilter:
-    """Ψ(ℓ) = σ² τ(ℓ) B(ℓ) / P(ℓ) for a projected NFW profile of scale `theta_s` [arcmin] (Gong & Bean 2024, Eqs. 3–5).
-
-    `response` is B and `power` is P, from ℓ = 0. Scales above 30′ are taken out first.
-    """
-
-    theta_s: float
-    response: Array
-    power: Array
-
-    @property
-    def gain(self) -> Array:
-        ell = np.arange(len(self.power))
-        x = np.maximum(ell, 1) * self.theta_s * ARCMIN
-        si, ci = sici(x)
-        template = (
-            2 * np.pi * (self.theta_s * ARCMIN) ** 2 * (np.sin(x) * (np.pi / 2 - si) - np.cos(x) * ci) * self.response
-        )
-        gain = HighPass()(ell) * template / self.power
-        return gain / np.sum(ell / (2 * np.pi) * gain * template)
-
-    def apply(self, sky: SkyMap, apertures: bool = False) -> tuple[Filtered, Array]:
-        """The filtered maps, and the map's `levels`."""
-        modes = Modes.of(sky.geometry, len(self.power) - 1)
-        coefficients = modes.forward(sky.values if sky.good is None else MapFilter(sky, None)(sky.values))
-        matched = modes.backward([coefficients], [self.gain[: modes.lmax + 1]])
-        high_passed = modes.backward([coefficients], [HighPass()(modes.ell)]) if apertures else None
-        spectrum = modes.spectrum(coefficients, coefficients) / (1 if sky.good is None else sky.good.mean())
-        return Filtered(matched, high_passed), np.array(
-            [spectrum[min(low, modes.lmax // 2) : high].mean() for low, high in _BANDS]
-        )
-
-    def calibrated(self, scene: Scene, true_disks: Array) -> "NfwFilter":
-        """The filter whose θs makes the filtered outer disks of a noise-free scene match `true_disks` on average.
-
-        The average follows each cluster's velocity, so that it picks out the cluster's own signal.
-        """
-        modes, velocity = Modes.of(scene.sky.geometry, len(self.power) - 1), np.asarray(scene.v_true)
-        coefficients = modes.forward(scene.sky.values)
-
-        def excess(log_theta_s: float) -> float:
-            filtered = modes.backward([coefficients], [replace(self, theta_s=np.exp(log_theta_s)).gain])
-            disks = scene.annuli([filtered], [0, RADII["outer"]]).means[0, :, 0]
-            return float(np.log(max(disks @ velocity / (true_disks @ velocity), 1e-6)))
-
-        try:
-            return replace(self, theta_s=float(np.exp(brentq(excess, np.log(0.05), np.log(5.0), xtol=0.01))))
-        except ValueError:
-            raise InputError(
-                "the map shows no kSZ signal at the halos; check that it is their pure kSZ map, in their frame"
-            ) from None
-
-
-def level_mismatch(levels: Array, reference: Array) -> float:
-    """The largest factor between two maps' CMB or noise amplitudes, blind to their kSZ."""
-    return float(np.exp(np.abs(np.log((levels + _FAINT) / (reference + _FAINT))).max() / 2))
+def needs_apertures(names: Iterable[str]) -> bool:
+    """Whether any of these features is an aperture, which takes a second filtered map."""
+    return any(name.startswith("aperture") for name in names)
 
 
 def measure(scene: Scene, maps: Filtered) -> Features:
     """The features. For training `maps.matched` is the pure kSZ map; for prediction it is the matched-filtered one."""
     radii = np.array(list(RADII.values()))
-    disks = scene.annuli([maps.matched, np.square(maps.matched)], [0, *radii]).mean_between(0, np.arange(1, 3))
-    columns = {"mean": disks[0], "std": np.sqrt(np.maximum(disks[1] - disks[0] ** 2, 0))}
+    rings = scene.annuli([maps.matched, np.square(maps.matched)], [0, *radii])
+    mean, mean_square = rings.mean_between(0, np.arange(1, len(radii) + 1))
+    by_kind = {"mean": mean, "std": np.sqrt(np.maximum(mean_square - mean**2, 0))}
     if maps.high_passed is not None:
-        edges = np.unique([0, *radii, *(np.sqrt(2) * radii)])
-        columns["aperture"] = scene.annuli([maps.high_passed], edges).compensated(edges, radii)[0]
-    measured = {f"{kind}_{disk}": values[:, i] for kind, values in columns.items() for i, disk in enumerate(RADII)}
-    return {"m500": scene.catalog.require("m500"), "z": scene.catalog.z} | measured
+        edges = np.unique([0, *radii, *(np.sqrt(2) * radii)])  # a ring out to √2 radii has its disk's area
+        by_kind["aperture"] = scene.annuli([maps.high_passed], edges).compensated(edges, radii)[0]
+
+    features = {"m500": scene.catalog.require("m500"), "z": scene.catalog.z}
+    for kind, values in by_kind.items():
+        for column, disk in enumerate(RADII):
+            features[f"{kind}_{disk}"] = values[:, column]
+    return features

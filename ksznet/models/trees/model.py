@@ -1,48 +1,47 @@
 """Velocities from a CMB map (Gong & Bean 2024), behind the model interface."""
 
 import lzma
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import torch
 
-from ksznet.catalog import Catalog, Provenance
+from ksznet.catalog import Provenance
 from ksznet.errors import InputError
+from ksznet.io.catalogs import CatalogLike, as_catalog
 from ksznet.models.base import Prediction
-from ksznet.models.trees.features import Features, Filtered, NfwFilter, Scene, level_mismatch, measure
+from ksznet.models.trees.calibration import Calibration, Condition
+from ksznet.models.trees.features import Features, Filtered, Scene, measure, needs_apertures
+from ksznet.models.trees.nfw_filter import NfwFilter, level_mismatch
 from ksznet.models.trees.regressors import TauLaw, Trees
 from ksznet.physics.constants import ARCMIN, Array
+from ksznet.sky.maps import Beam, SkyMap
 
-_LEVEL_TOLERANCE, _BEAM_TOLERANCE, _PIXEL_TOLERANCE = 1.12, 1.06, 1.25
-
-
-@dataclass(frozen=True)
-class Calibration:
-    """By ln M500: the slope of raw prediction on truth, and the scatter [km/s] that is left once it is divided out."""
-
-    log_mass: list[float]
-    slope: list[float]
-    scatter: list[float]
-
-    def apply(self, raw: Array, m500: Array) -> tuple[Array, Array]:
-        slope, scatter = (np.interp(np.log(m500), self.log_mass, table) for table in (self.slope, self.scatter))
-        return raw / slope, scatter
-
-
-@dataclass(frozen=True)
-class Condition:
-    """One kind of map ("ksz", "noise", "cmb" or "cmb+noise"): its `levels`, and each regressor's calibration on it."""
-
-    levels: list[float]
-    calibrations: dict[str, Calibration]
+# The factors by which a map may differ from the one that the model was calibrated on.
+_LEVEL_TOLERANCE = 1.12  # in the amplitude of its CMB or its noise
+_BEAM_TOLERANCE = 1.06
+_PIXEL_TOLERANCE = 1.25
+# The factors by which a cluster may lie outside the training sample, which thins out towards high mass and low z.
+_MASS_MARGINS = (0.9, 2.0)
+_Z_MARGINS = (0.5, 1.05)
 
 
 @dataclass(frozen=True)
 class MapModel:
-    """`name` picks the regressor, "lightgbm" or "tau". The others are the limits of what it was trained on.
+    """Velocities from the kSZ in a map. Noise changes how a regressor responds, so a map must be of a known kind.
 
-    Noise changes how a regressor responds, so a map must match one of the `conditions` that it was calibrated on.
+    Args:
+        name: The regressor that predicts, "lightgbm" or "tau".
+        filter: The matched filter.
+        trees: The boosted trees, unless only the baseline was fitted.
+        tau_law: The baseline.
+        filtered_tau: The optical depth that goes with a filtered disk's temperature.
+        conditions: The kinds of map that it is calibrated for.
+        beam_arcmin: Their beam's FWHM [arcmin].
+        pixel_arcmin: The side of their pixels [arcmin].
+        mass_range: The least and the greatest M500 [Msun/h] that it was trained on.
+        z_range: The same for the redshift.
     """
 
     name: str
@@ -58,98 +57,117 @@ class MapModel:
 
     @property
     def provenance(self) -> Provenance:
+        """Its velocities come from a map, and prediction on truth has slope 1."""
         return Provenance("map", self.name, "unbiased")
 
     @property
     def baseline(self) -> Self:
+        """The model without learning, v = −c T / (T₀ τ(M, z)), on the same filter."""
         return replace(self, name="tau")
 
     @property
     def needs_apertures(self) -> bool:
-        return bool(self.trees and any(name.startswith("aperture") for name in self.trees.features))
+        """Whether the trees read an aperture."""
+        return self.trees is not None and needs_apertures(self.trees.features)
 
-    def covers(self, catalog: Catalog) -> Array:
+    def covers(self, catalog: CatalogLike) -> Array:
         """Which clusters lie in the range of the training sample. Trees cannot extrapolate."""
-        mass, (light, heavy), (near, far) = catalog.require("m500"), self.mass_range, self.z_range
-        return (mass > 0.9 * light) & (mass < 2 * heavy) & (catalog.z > 0.5 * near) & (catalog.z < 1.05 * far)
+        catalog = as_catalog(catalog)
+        mass = catalog.require("m500")
+        light, heavy = np.multiply(self.mass_range, _MASS_MARGINS)
+        near, far = np.multiply(self.z_range, _Z_MARGINS)
+        return (mass > light) & (mass < heavy) & (catalog.z > near) & (catalog.z < far)
 
     def predict(self, context: Scene) -> Prediction:
+        """The velocities of the scene's clusters, with their errors, temperatures and optical depths."""
         self.check(context)
         if not self.covers(context.catalog).all():
             raise InputError(
                 "some clusters lie outside the masses and redshifts that it was trained on; select with covers()"
             )
-        if self.filter not in context.memo:
-            context.memo[self.filter] = self.filter.apply(context.sky, self.needs_apertures)
-        maps, levels = context.memo[self.filter]
-        return self.from_maps(context, maps, self._condition(levels))
+        key = (self.filter, context.sky)
+        if key not in context.memo:
+            context.memo[key] = self._filter(context.sky)
+        maps, levels = context.memo[key]
+        return self.from_features(measure(context, maps), self._condition(levels))
 
     def from_maps(self, scene: Scene, maps: Filtered, condition: str) -> Prediction:
         """Predict from maps that are already filtered, and are of a known kind."""
-        features = measure(scene, maps)
-        velocities, errors = (
-            self.conditions[condition].calibrations[self.name].apply(self.raw(features), features["m500"])
-        )
-        return Prediction(velocities, errors, features["mean_inner"], self.filtered_tau.tau(features))
+        return self.from_features(measure(scene, maps), condition)
+
+    def from_features(self, features: Features, condition: str) -> Prediction:
+        """Predict from the features of a map of a known kind."""
+        calibration = self.conditions[condition].calibrations[self.name]
+        velocities, errors = calibration.apply(self.raw(features), features["m500"])
+        return Prediction(velocities, errors, temperature=features["mean_inner"], tau=self.filtered_tau.tau(features))
 
     def raw(self, features: Features) -> Array:
-        return self.trees(features) if self.trees and self.name == "lightgbm" else self.tau_law(features)
+        """The regressor's velocities [km/s] before their calibration."""
+        if self.trees and self.name == "lightgbm":
+            return self.trees(features)
+        return self.tau_law(features)
 
     def to_checkpoint(self) -> dict[str, Any]:
-        settings = {name: getattr(self, name) for name in ("beam_arcmin", "pixel_arcmin", "mass_range", "z_range")}
-        conditions = {
-            kind: {"levels": c.levels, "calibrations": {name: vars(table) for name, table in c.calibrations.items()}}
-            for kind, c in self.conditions.items()
+        """The model as tensors and plain containers."""
+        settings = {
+            "beam_arcmin": self.beam_arcmin,
+            "pixel_arcmin": self.pixel_arcmin,
+            "mass_range": self.mass_range,
+            "z_range": self.z_range,
+            "features": list(self.trees.features) if self.trees else None,
         }
-        text = lzma.compress(self.trees.text.encode()) if self.trees else b" "
+        packed_trees = lzma.compress(self.trees.text.encode()) if self.trees else b" "  # a buffer cannot be empty
         return {
-            "ksznet": {
-                "model": self.name,
-                "settings": settings | {"features": self.trees and list(self.trees.features)},
-            },
+            "ksznet": {"model": self.name, "settings": settings},
             "theta_s": self.filter.theta_s,
             "spectra": torch.tensor(np.stack([self.filter.response, self.filter.power]), dtype=torch.float32),
-            "trees": torch.frombuffer(bytearray(text), dtype=torch.uint8),
+            "trees": torch.frombuffer(bytearray(packed_trees), dtype=torch.uint8),
             "tau_laws": [list(self.tau_law.coefficients), list(self.filtered_tau.coefficients)],
-            "conditions": conditions,
+            "conditions": {kind: asdict(condition) for kind, condition in self.conditions.items()},
         }
 
     @classmethod
     def from_checkpoint(cls, contents: dict[str, Any]) -> Self:
+        """The model that `to_checkpoint` stored."""
         settings = dict(contents["ksznet"]["settings"])
-        features = settings.pop("features")
-        trees = Trees(features, lzma.decompress(contents["trees"].numpy().tobytes()).decode()) if features else None
-        conditions = {
-            kind: Condition(c["levels"], {name: Calibration(**table) for name, table in c["calibrations"].items()})
-            for kind, c in contents["conditions"].items()
-        }
-        matched = NfwFilter(contents["theta_s"], *contents["spectra"].double().numpy())
+        trees = None
+        if features := settings.pop("features"):
+            trees = Trees(features, text=lzma.decompress(contents["trees"].numpy().tobytes()).decode())
+        conditions = {}
+        for kind, stored in contents["conditions"].items():
+            calibrations = {name: Calibration(**table) for name, table in stored["calibrations"].items()}
+            conditions[kind] = Condition(stored["levels"], calibrations)
+        response, power = contents["spectra"].double().numpy()
         tau_law, filtered_tau = map(TauLaw, contents["tau_laws"])
-        return cls(contents["ksznet"]["model"], matched, trees, tau_law, filtered_tau, conditions, **settings)
+        return cls(
+            name=contents["ksznet"]["model"],
+            filter=NfwFilter(contents["theta_s"], response, power),
+            trees=trees,
+            tau_law=tau_law,
+            filtered_tau=filtered_tau,
+            conditions=conditions,
+            **settings,
+        )
 
     def check(self, scene: Scene) -> None:
         """Refuse a map from another instrument."""
         if scene.sky.beam is None:
-            raise InputError("the map's beam is not known; give map.beam_arcmin or map.beam_file")
-        checks = (
-            ("beam", scene.sky.beam.fwhm_arcmin, self.beam_arcmin, _BEAM_TOLERANCE, "data.beam_arcmin"),
-            (
-                "pixel",
-                scene.sky.geometry.resolution / ARCMIN,
-                self.pixel_arcmin,
-                _PIXEL_TOLERANCE,
-                "mock.highres.pixel_arcmin",
-            ),
+            raise InputError("the map's beam is not known; give map.beam_file, or map.beam_arcmin if it is Gaussian")
+        beam = scene.sky.beam.fwhm_arcmin
+        pixel = scene.sky.geometry.resolution / ARCMIN
+        _require_close("beam", beam, own=self.beam_arcmin, factor=_BEAM_TOLERANCE, option="data.beam_arcmin")
+        _require_close(
+            "pixel", pixel, own=self.pixel_arcmin, factor=_PIXEL_TOLERANCE, option="mock.highres.pixel_arcmin"
         )
-        for name, found, own, tolerance, option in checks:
-            if not own / tolerance <= found <= own * tolerance:
-                raise InputError(
-                    f"it was calibrated for a {own:.2f}′ {name}, but this map's is {found:.2f}′; "
-                    f"train with {option}={found:.2f}"
-                )
+
+    def _filter(self, sky: SkyMap) -> tuple[Filtered, Array]:
+        """A measured beam can pass a tenth less than the Gaussian of its width, so it is changed for the model's."""
+        is_measured = sky.beam is not None and sky.beam.table is not None
+        return self.filter.apply(sky, self.needs_apertures, beam=Beam(self.beam_arcmin) if is_measured else None)
 
     def _condition(self, levels: Array) -> str:
-        mismatch = {kind: level_mismatch(levels, np.array(c.levels)) for kind, c in self.conditions.items()}
+        """The kind of map that has these levels of CMB and noise."""
+        mismatch = {kind: level_mismatch(levels, np.array(known.levels)) for kind, known in self.conditions.items()}
         best = min(mismatch, key=lambda kind: mismatch[kind])
         if mismatch[best] > _LEVEL_TOLERANCE:
             noise = np.sqrt(levels[1]) / ARCMIN
@@ -158,3 +176,11 @@ class MapModel:
                 f"check map.unit, or train with data.noise_uk_arcmin={noise:.1f}"
             )
         return best
+
+
+def _require_close(name: str, found: float, *, own: float, factor: float, option: str) -> None:
+    if not own / factor <= found <= own * factor:
+        raise InputError(
+            f"it was calibrated for a {own:.2f}′ {name}, but this map's is {found:.2f}′; "
+            f"train with {option}={found:.2f}"
+        )

@@ -1,107 +1,138 @@
 """Training on a pure kSZ map, then calibrating on another one as a telescope would see it."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ksznet.mocks.highres import Telescope
-from ksznet.models.trees.features import Features, Filtered, NfwFilter, Scene, measure
-from ksznet.models.trees.model import Calibration, Condition, MapModel
-from ksznet.models.trees.regressors import TauLaw, Trees, TreeSettings
+from ksznet.mocks.band import Band
+from ksznet.models.trees.calibration import Calibration, Condition
+from ksznet.models.trees.features import Features, Filtered, Scene, measure, needs_apertures
+from ksznet.models.trees.model import MapModel
+from ksznet.models.trees.nfw_filter import NfwFilter
+from ksznet.models.trees.regressors import Boosting, TauLaw, Trees, TreeSettings
+from ksznet.models.trees.scenes import draw_contaminants, through_beam
 from ksznet.physics.constants import ARCMIN, Array
+from ksznet.physics.theory import cmb_spectrum
 from ksznet.sky.filters import HighPass
 from ksznet.sky.modes import Modes
 
-CONDITIONS = {"ksz": (), "noise": ("noise",), "cmb": ("cmb",), "cmb+noise": ("cmb", "noise")}
-_THETA_S_HALOS = 20_000
-_HALOS_PER_MASS_BIN = 4000
+CONDITIONS = {"ksz": (), "noise": ("noise",), "cmb": ("cmb",), "cmb+noise": ("cmb", "noise")}  # and their contaminants
+_THETA_S_HALOS = 20_000  # as in Gong & Bean (2024)
+
+
+@dataclass(frozen=True)
+class Observation:
+    """One `kind` of map: its `levels`, and the `features` of signal + noise and, if there is noise, of signal − noise.
+
+    The regressors are odd, so the mean of that pair cancels most of the noise and keeps its effect on the slope.
+    """
+
+    kind: str
+    levels: Array
+    features: list[Features]
 
 
 def fit(
     train: Scene,
     validation: Scene,
-    telescope: Telescope,
+    *,
+    band: Band,
     settings: TreeSettings | None,
     rng: np.random.Generator,
     kinds: Collection[str] = tuple(CONDITIONS),
     matched: NfwFilter | None = None,
-) -> tuple[MapModel, dict[str, Any]]:
-    """The model and its training report. Both scenes hold pure kSZ maps. Without `settings`, only τ(M, z) is fitted.
+) -> tuple[MapModel, Boosting | None]:
+    """Fit the regressors without noise, which would shrink their velocities, and calibrate them with it.
 
-    It is calibrated for the `kinds` of map. A `matched` filter that is already calibrated can be passed in.
+    Args:
+        train: Halos with true velocities, on their pure kSZ map.
+        validation: The same from another sky, to calibrate on.
+        band: The beam and the depth of the maps that the model will read.
+        settings: How the trees are grown. Without them, only τ(M, z) is fitted.
+        rng: Draws the trees' seed, and the CMB and the noise of the calibration.
+        kinds: The `CONDITIONS` to calibrate for.
+        matched: A filter that is already calibrated; by default one is made.
+
+    Returns:
+        The model, and how the boosting went if there was any.
     """
-    catalog, seen = train.catalog, replace(train, sky=telescope.smooth(train.sky))
-    modes, velocities = Modes.of(train.sky.geometry), np.asarray(train.v_true)
-    apertures = bool(settings and any(name.startswith("aperture") for name in settings.features))
-    features = measure(
-        train, Filtered(train.sky.values, modes.filter(seen.sky.values, HighPass()(modes.ell)) if apertures else None)
-    )
+    seen = through_beam(train, band)
+    modes = Modes.of(train.sky.geometry)
+    high_passed = None
+    if settings and needs_apertures(settings.features):
+        high_passed = modes.filter(seen.sky.values, HighPass()(modes.ell))
+    features = measure(train, Filtered(train.sky.values, high_passed))
+    velocities = np.asarray(train.v_true)
 
     if matched is None:
         sample = rng.permutation(len(train))[:_THETA_S_HALOS]
-        matched = NfwFilter(
-            1.0, seen.sky.response(modes.ell), telescope.spectrum(modes.ell, seen.sky, catalog.cosmology)
-        )
-        matched = matched.calibrated(seen.select(sample), features["mean_outer"][sample])
+        matched = _first_filter(seen, band).calibrated(seen.select(sample), features["mean_outer"][sample])
+    trees = boosting = None
+    if settings:
+        trees, boosting = Trees.fit(features, velocities, settings, seed=int(rng.integers(2**31)))
 
-    trees, report = Trees.fit(features, velocities, settings, int(rng.integers(2**31))) if settings else (None, {})
-    filtered_tau = TauLaw.fit(measure(seen, matched.apply(seen.sky)[0]), velocities)
+    filtered_features = measure(seen, matched.apply(seen.sky)[0])
     model = MapModel(
-        "lightgbm" if trees else "tau", matched, trees, TauLaw.fit(features, velocities), filtered_tau, {},
-        telescope.beam_arcmin, train.sky.geometry.resolution / ARCMIN,
-        *([float(values.min()), float(values.max())] for values in (catalog.require("m500"), catalog.z)),
-    )  # fmt: skip
-    return calibrate(model, validation, telescope, kinds, rng), report | {"theta_s_arcmin": matched.theta_s}
+        name="lightgbm" if trees else "tau",
+        filter=matched,
+        trees=trees,
+        tau_law=TauLaw.fit(features, velocities),
+        filtered_tau=TauLaw.fit(filtered_features, velocities),
+        conditions={},
+        beam_arcmin=band.beam_arcmin,
+        pixel_arcmin=train.sky.geometry.resolution / ARCMIN,
+        mass_range=_range(features["m500"]),
+        z_range=_range(features["z"]),
+    )
+    return calibrate(model, validation, band=band, kinds=kinds, rng=rng), boosting
 
 
 def calibrate(
-    model: MapModel, scene: Scene, telescope: Telescope, kinds: Collection[str], rng: np.random.Generator
+    model: MapModel, pure: Scene, *, band: Band, kinds: Collection[str], rng: np.random.Generator
 ) -> MapModel:
-    """Make prediction on truth have slope 1 at every mass, for each kind of map."""
-    scene = replace(scene, sky=telescope.smooth(scene.sky))
+    """Make prediction on truth have slope 1 at every mass, for each of the `kinds` of map."""
+    true = np.asarray(pure.v_true)
+    mass = pure.catalog.require("m500")
     conditions = {}
-    for kind, levels, pair in observations(model, scene, telescope, rng):
-        if kind not in kinds:
+    for observation in observations(model, through_beam(pure, band), band=band, rng=rng):
+        if observation.kind not in kinds:
             continue
-        both: Features = {name: np.concatenate([features[name] for features in pair]) for name in pair[0]}
-        calibrations = {
-            name: _calibration(replace(model, name=name).raw(both).reshape(len(pair), -1), scene)
-            for name in {model.name, "tau"}
-        }
-        conditions[kind] = Condition(levels.tolist(), calibrations)
+        skies = observation.features
+        joined = {name: np.concatenate([sky[name] for sky in skies]) for name in skies[0]}  # for one call of LightGBM
+        calibrations = {}
+        for regressor in (model, model.baseline):
+            raw = regressor.raw(joined).reshape(len(skies), -1)
+            calibrations[regressor.name] = Calibration.fit(raw, true, mass)
+        conditions[observation.kind] = Condition(observation.levels.tolist(), calibrations)
     return replace(model, conditions=conditions)
 
 
 def observations(
-    model: MapModel, scene: Scene, telescope: Telescope, rng: np.random.Generator, apertures: bool = False
-) -> Iterator[tuple[str, Array, list[Features]]]:
-    """For each condition, the map's levels and the features of signal + noise and of signal − noise.
-
-    The regressors are odd, so the mean of that pair cancels most of the noise and keeps its effect on the slope.
-    """
+    model: MapModel, scene: Scene, *, band: Band, rng: np.random.Generator, apertures: bool = False
+) -> Iterator[Observation]:
+    """A noise-free scene, already through the beam, under each of the `CONDITIONS`."""
     apertures = apertures or model.needs_apertures
     signal, signal_levels = model.filter.apply(scene.sky, apertures)
-    drawn = telescope.contaminants(scene.sky, scene.catalog.cosmology, rng)
-    parts = {name: model.filter.apply(scene.sky.with_values(values), apertures) for name, values in drawn.items()}
+    filtered = {}
+    levels = {}
+    for name, values in draw_contaminants(scene, band, rng).items():
+        filtered[name], levels[name] = model.filter.apply(scene.sky.with_values(values), apertures)
+
     for kind, names in CONDITIONS.items():
-        plus = minus = signal
-        for name in names:
-            plus, minus = plus + parts[name][0], minus + -parts[name][0]
-        levels = signal_levels + sum(parts[name][1] for name in names)
-        yield kind, levels, [measure(scene, maps) for maps in ((plus, minus) if names else (signal,))]
+        features = [measure(scene, sum((filtered[name] for name in names), signal))]
+        if names:
+            features.append(measure(scene, sum((-filtered[name] for name in names), signal)))
+        yield Observation(kind, signal_levels + sum(levels[name] for name in names), features)
 
 
-def _calibration(raw: Array, scene: Scene) -> Calibration:
-    """`raw` is (skies, halos). Bins hold equally many halos, but are halved again and again towards the heaviest."""
-    log_mass, true = np.log(scene.catalog.require("m500")), np.asarray(scene.v_true)
-    *bins, heaviest = np.array_split(np.argsort(log_mass), max(1, len(true) // _HALOS_PER_MASS_BIN))
-    bins += (
-        np.split(heaviest, [len(heaviest) // 2, 3 * len(heaviest) // 4, 9 * len(heaviest) // 10])
-        if len(heaviest) > 1000
-        else [heaviest]
-    )
-    slopes = [float(raw[:, rows].mean(0) @ true[rows] / (true[rows] @ true[rows])) for rows in bins]
-    scatter = [float(np.std(raw[:, rows] / slope - true[rows])) for rows, slope in zip(bins, slopes, strict=True)]
-    return Calibration([float(log_mass[rows].mean()) for rows in bins], slopes, scatter)
+def _first_filter(seen: Scene, band: Band) -> NfwFilter:
+    """The matched filter for the band's CMB and noise, with a guess at θs."""
+    ell = Modes.of(seen.sky.geometry).ell
+    response = seen.sky.response(ell)
+    power = cmb_spectrum(ell[-1], seen.catalog.cosmology) * response**2 + band.noise_power
+    return NfwFilter(theta_s=1.0, response=response, power=power)
+
+
+def _range(values: Array) -> list[float]:
+    return [float(values.min()), float(values.max())]

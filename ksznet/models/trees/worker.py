@@ -19,32 +19,35 @@ def train(
     x: Any, y: Any, parameters: dict[str, Any], rounds: int, grid: dict[str, list[Any]], folds: int
 ) -> dict[str, Any]:
     """Fit, after choosing among the `grid`'s combinations by cross-validation if there is one."""
+    parameters = _FIXED | parameters
     trials = []
     for values in product(*grid.values()) if grid else ():
         trial = dict(zip(grid, values, strict=True))
-        history = lightgbm.cv(
-            _FIXED | parameters | trial, lightgbm.Dataset(x, y), rounds, nfold=folds, stratified=False
-        )
+        history = lightgbm.cv(parameters | trial, lightgbm.Dataset(x, y), rounds, nfold=folds, stratified=False)
         trials.append({"parameters": trial, "residual_kms": float(history["valid l2-mean"][-1]) ** 0.5})
-    chosen = min(trials, key=lambda trial: trial["residual_kms"])["parameters"] if trials else {}
+    if trials:
+        parameters |= min(trials, key=lambda trial: trial["residual_kms"])["parameters"]
+
     curve: dict[str, Any] = {}
     data = lightgbm.Dataset(x, y)
-    booster = lightgbm.train(
-        _FIXED | parameters | chosen, data, rounds, [data], callbacks=[lightgbm.record_evaluation(curve)]
-    )
+    booster = lightgbm.train(parameters, data, rounds, valid_sets=[data], callbacks=[lightgbm.record_evaluation(curve)])
     return {
-        "text": booster.model_to_string(), "importance": booster.feature_importance("gain").tolist(), "trials": trials,
+        "text": booster.model_to_string(),
+        "gains": booster.feature_importance("gain").tolist(),
+        "trials": trials,
         "loss": [float(value) for value in curve["training"]["l2"]],
-    }  # fmt: skip
+    }
 
 
 def predict(x: Any, text: str) -> Any:
     """LightGBM walks each row through all the trees. A few at a time stay in the cache, which is 3 times faster."""
     booster = lightgbm.Booster(model_str=text)
-    return sum(booster.predict(x, first, _TREES_AT_ONCE) for first in range(0, booster.num_trees(), _TREES_AT_ONCE))
+    starts = range(0, booster.num_trees(), _TREES_AT_ONCE)
+    return sum(booster.predict(x, start_iteration=start, num_iteration=_TREES_AT_ONCE) for start in starts)
 
 
 if __name__ == "__main__":
     job, arguments = pickle.load(sys.stdin.buffer)
     lightgbm.register_logger(logging.getLogger("lightgbm"))  # standard output is for the answer alone
-    pickle.dump((train if job == "train" else predict)(**arguments), sys.stdout.buffer)
+    answer = train(**arguments) if job == "train" else predict(**arguments)
+    pickle.dump(answer, sys.stdout.buffer)
