@@ -261,7 +261,7 @@ def stored_table(columns: Mapping[str, Array], units: Mapping[str, str | None], 
     """An astropy table that carries the format's version and `cards`, and that astropy writes with no warning."""
     from astropy.table import Table
 
-    arrays = {name: values.astype(str) if values.dtype.kind in "OM" else values for name, values in columns.items()}
+    arrays = {name: values.astype(str) if values.dtype.kind in "OMm" else values for name, values in columns.items()}
     table = Table(arrays, meta={FORMAT_CARD: FORMAT_VERSION, **cards}, copy=False)
     unspelled = {}
     for name, unit in units.items():

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
 
 from ksznet.errors import InputError
-from ksznet.io.columns import Layout, Table, make_table
+from ksznet.io.columns import Layout, Table, as_text, make_table
 from ksznet.io.containers import from_astropy
 from ksznet.io.names import VECTORS, key
 
@@ -34,8 +35,8 @@ def read_hdf5(path: Path, layout: Layout) -> Table:
 
             table = AstropyTable.read(file, path=label)
             table.meta = {**file.attrs, **table.meta}
-            return from_astropy(table)
-        columns = [(PurePosixPath(name).name, datasets[name][()], _unit(file[name].attrs)) for name in members]
+            return _with_units(from_astropy(table), _unit(file[label].attrs))
+        columns = [(PurePosixPath(name).name, _values(datasets[name]), _unit(file[name].attrs)) for name in members]
         return make_table(columns, {**file.attrs, **file[label].attrs})
 
 
@@ -116,6 +117,18 @@ def _upright(name: str, array: Any) -> Any:
     is_vector = any(key(PurePosixPath(name).name) in spellings for spellings in VECTORS.values())
     lies_flat = array.ndim == 2 and array.shape[0] == 3 and array.shape[1] > 3
     return array[()].T if is_vector and lies_flat else array
+
+
+def _values(dataset: Any) -> Any:
+    is_text = (dataset.dtype.metadata or {}).get("vlen") in (str, bytes)
+    return (dataset.asstr(errors="replace") if is_text else dataset)[()]
+
+
+def _with_units(table: Table, units: Any) -> Table:
+    """A compound dataset's attribute may list a unit for each field."""
+    if np.shape(units) != (len(table.names),):
+        return table
+    return replace(table, units=[as_text(unit) or own for unit, own in zip(units, table.units, strict=True)])
 
 
 def _unit(attributes: Mapping[str, Any]) -> Any:

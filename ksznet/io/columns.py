@@ -174,7 +174,7 @@ def make_table(
     table = Table(names=[], columns=[], units=[], header=cards, frames=frames or {})
     for name, values, unit in columns:
         table.names.append(str(name))
-        table.columns.append(values)
+        table.columns.append(values[:, 0] if values.shape[1:] == (1,) else values)
         table.units.append(as_text(unit) or stored_units.get(name) or unit_of(str(name)))
     return table
 

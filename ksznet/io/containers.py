@@ -1,5 +1,6 @@
 """Tables that describe themselves: FITS, VOTable, ECSV and Parquet files, astropy's tables and pandas' frames."""
 
+import re
 from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,9 +10,11 @@ import numpy as np
 
 from ksznet.errors import InputError
 from ksznet.io.columns import Layout, Table, make_table
+from ksznet.io.files import open_bytes
 from ksznet.physics.constants import Array
 
 _FRAME_CARDS = ("RADESYS", "RADECSYS", "EQUINOX", "COORDSYS", "SPECSYS")  # a table inherits these from the first header
+_ECSV_START = re.compile(r"(?=# %ECSV)")
 _VOTABLE_FRAMES = {"eq_fk4": "fk4", "eq_fk5": "fk5", "ecl_fk5": "ecliptic"}
 
 
@@ -73,6 +76,20 @@ def read_parquet(path: Path) -> Table:
     return _from_pandas(pd.read_parquet(path))
 
 
+def read_ecsv(path: Path) -> Table:
+    """An ECSV file, or several that were joined end to end."""
+    from astropy.table import QTable, vstack
+    from astropy.utils.metadata import MergeConflictError
+
+    with open_bytes(path) as file:
+        text = file.read().decode().replace("\ufeff", "")
+    parts = [QTable.read(part.splitlines(), format="ascii.ecsv") for part in _ECSV_START.split(text)[1:]]
+    try:
+        return from_astropy(vstack(parts, metadata_conflicts="error"))
+    except MergeConflictError as error:
+        raise InputError(f"it joins tables whose headers differ ({error}); read them apart") from None
+
+
 def read_ascii(path: Path, dialect: str, **options: str) -> Table:
     """Text in a format that astropy knows by the name `dialect`."""
     from astropy.table import Table as AstropyTable
@@ -92,7 +109,10 @@ def from_memory(held: Any) -> Table:
     if hasattr(held, "attrs") and hasattr(held, "columns"):  # a data frame, told without loading pandas
         return _from_pandas(held)
     if isinstance(held, Mapping) or (isinstance(held, np.ndarray) and held.dtype.names):
-        return from_astropy(AstropyTable(held, copy=False))
+        try:
+            return from_astropy(AstropyTable(held, copy=False))
+        except (ValueError, TypeError) as error:
+            raise InputError(f"these arrays make no table ({error}); give each one value for each object") from None
     raise InputError(
         f"a {type(held).__name__} is no catalogue; give a path, an astropy table, a data frame or a dict of arrays"
     )
@@ -141,11 +161,12 @@ def _masked(hdu: Any, column: Any) -> Array:
     if hdu.header["XTENSION"] == "TABLE":
         nulls = [b"", str(column.null or "").strip().encode()]
         return np.ma.masked_array(values, np.isin(np.char.strip(stored), nulls))
-    if column.null is None or stored.dtype.kind not in "iu" or values.dtype == object:
+    null = hdu.header.get(f"TNULL{hdu.columns.names.index(column.name) + 1}")  # some writers give floats one too
+    if not isinstance(null, int | float) or values.dtype.kind not in "fiu":
         return values
-    missing = stored == column.null
+    missing = stored == null
     if values.dtype.kind == "u":  # astropy writes the null of unsigned integers with TZERO already added
-        missing |= values == column.null
+        missing |= values == null
     return np.ma.masked_array(values, missing)
 
 

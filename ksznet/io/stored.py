@@ -1,5 +1,6 @@
 """What ksznet stores with a table, and takes back from it: the cosmology, the provenance and the user's own columns."""
 
+import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,8 @@ from ksznet.io.names import PLAIN_REDSHIFTS, key
 from ksznet.physics.constants import Array
 from ksznet.physics.cosmology import Cosmology
 
-_LONGEST_NAME = 60  # a column's name must fit in one FITS card
+_CARD_TEXT = 68  # characters; a column's name must fit in one FITS card
+_LONGEST_NAME = 60  # which leaves room for input_
 
 
 def cosmology_of(header: Mapping[str, Any], given: Cosmology | Mapping[str, float] | None) -> Cosmology:
@@ -54,9 +56,11 @@ def other_columns(table: Table, layout: Layout, read: Collection[str]) -> tuple[
     units: dict[str, str] = {}
     for index, (name, values, unit) in enumerate(zip(table.names, table.columns, table.units, strict=True)):
         ragged = values.dtype == object and np.ndim(values[0]) > 0
-        if index in used or ragged:
+        nested = values.dtype.kind == "V"
+        if index in used or ragged or nested:  # a FITS column could hold neither
             continue
-        while key(name) in taken or not key(name):
+        name = name[:_LONGEST_NAME]
+        while key(name) in taken or not re.match(r"\w", name, re.ASCII):  # astropy warns of any other start
             name = f"input_{name}"
         taken.add(key(name))
         extra[name] = _own_copy(values)
@@ -81,7 +85,9 @@ def write_fits(path: Path, table: Any) -> None:
     for name in table.colnames:
         if table[name].dtype.kind == "U":
             table[name] = _ascii(np.asarray(table[name]))
-        table.rename_column(name, name.encode("ascii", "backslashreplace").decode()[:_LONGEST_NAME])
+        elif table[name].dtype == np.int8:  # astropy would write it as true or false
+            table[name] = table[name].astype(np.int16)
+        table.rename_column(name, name.encode("ascii", "backslashreplace").decode()[:_CARD_TEXT])
     with atomic(path) as scratch:
         fits.table_to_hdu(table).writeto(scratch)
 

@@ -105,7 +105,7 @@ _READERS = {
     "fits": containers.read_fits,
     "votable": containers.read_votable,
     "parquet": lambda path, _: containers.read_parquet(path),
-    "ecsv": lambda path, _: containers.read_ascii(path, "ecsv", encoding="utf-8-sig"),
+    "ecsv": lambda path, _: containers.read_ecsv(path),
     "hdf5": arrays.read_hdf5,
     "npy": arrays.read_npy,
     "npz": arrays.read_npz,

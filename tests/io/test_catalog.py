@@ -26,6 +26,7 @@ def catalog(scattered):
         "name": np.array(["A", "B", "C", "D"]),
         "fluxes": np.arange(8.0).reshape(4, 2),
         "radius": np.arange(4.0),
+        "small": np.array([-3, 0, 1, 2], np.int8),
         "flag": np.array([True, False, True, True]),
     }
     provenance = Provenance("galaxies", "flownet", "posterior", 0.8)
@@ -65,6 +66,13 @@ def test_a_file_opens_with_no_warning_and_its_exports_lose_nothing(tmp_path, cat
         cuts = Cuts()
         assert_same(read_catalog(tmp_path / name, cuts=cuts), catalog)
         assert cuts.assumptions == []
+
+
+def test_odd_names_are_kept_apart_and_open_with_no_warning(tmp_path):
+    odd = {"θ": [1], "": [2], "a" * 70: [3], "a" * 71: [4]}
+    with warnings.catch_warnings(action="error"):
+        write_catalog(tmp_path / "v.fits", {"ra": [30], "dec": [1], "z": [0.1]} | odd)
+        assert list(Table.read(tmp_path / "v.fits")[0])[-4:] == [1, 2, 3, 4]
 
 
 def test_a_box_opens_with_no_warning(tmp_path):

@@ -42,6 +42,7 @@ def write_fits(path, kind, velocity, **cards):
         (fits.BinTableHDU, "J", [0, 100, 400], {"TNULL": 100, "TSCAL": 0.5, "TZERO": 100.0}),
         (fits.BinTableHDU, "I", [-32668, 32767, -32468], {"TNULL": 32767, "TZERO": 32768}),
         (fits.BinTableHDU, "E", [100, np.nan, 300], {}),
+        (fits.BinTableHDU, "E", [100, -99.9, 300], {"TNULL": -99.9}),
         (fits.TableHDU, "I5", [100, -99, 300], {"TNULL": "-99"}),
         (fits.TableHDU, "I5", [1000, -99, 3000], {"TNULL": "-99", "TSCAL": 0.1}),
         (fits.TableHDU, "F7.1", [100, -99, 300], {"TNULL": "  -99.0"}),
@@ -122,7 +123,23 @@ def write_on_windows(path):
     path.write_text(path.read_text(), encoding="utf-8-sig", newline="\r\n")
 
 
+def write_joined_ecsv(path):
+    Table(PLACES | {"ra": PLACES["ra"] * units.deg})[:2].write(path)
+    first = path.read_text()
+    Table(PLACES | {"ra": PLACES["ra"] / 15 * units.hourangle})["z", "dec", "ra"][2:].write(path, overwrite=True)
+    path.write_text(first + path.read_text())
+
+
+def write_compound(path):
+    with h5py.File(path, "w", userblock_size=512) as file:
+        file["t"] = Table(PLACES | {"ra": np.radians(PLACES["ra"])}).as_array()
+        file["t"].attrs["units"] = np.array([b"rad", b"deg", b""])
+
+
 WRITERS = {
+    "joined.ecsv": write_joined_ecsv,
+    "compound.h5": write_compound,
+    "tall.npz": lambda path: np.savez(path, **{name: values[:, None] for name, values in PLACES.items()}),
     "structured.npy": lambda path: np.save(path, Table(PLACES).as_array()),
     "columns.npz": lambda path: np.savez_compressed(path, **PLACES, note="a scalar", names=np.array([{}, {}, {}])),
     "pandas.parquet": lambda path: pd.DataFrame(PLACES).convert_dtypes().set_index("ra").to_parquet(path),
