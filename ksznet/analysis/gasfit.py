@@ -8,6 +8,7 @@ import numpy as np
 
 from ksznet.analysis.influence import ruling_object
 from ksznet.analysis.matched import MatchedFilter
+from ksznet.analysis.observation import as_companion
 from ksznet.analysis.resampling import StackedProfile, resampled
 from ksznet.analysis.screening import screen, with_masses
 from ksznet.analysis.stack import Stack
@@ -18,7 +19,7 @@ from ksznet.io.catalogs import CatalogLike, as_catalog
 from ksznet.mocks.sky import ClusterGas
 from ksznet.physics.constants import Array
 from ksznet.physics.gas import GasProfile, tau500
-from ksznet.sky.maps import SkyMap
+from ksznet.sky.convert import MapLike
 from ksznet.stats.stacking import Stacker
 
 
@@ -66,13 +67,11 @@ class GasModel:
     clusters: CatalogLike
     profile: GasProfile
     r_v: float | None = None
-    other_bands: Sequence[SkyMap] = ()
+    other_bands: Sequence[MapLike] = ()
 
     def __post_init__(self) -> None:
         if lacking := self.lacks(self.stack):
             raise InputError(lacking)
-        for band in self.other_bands:
-            band.require_temperature("the matched filter")
         refuse_second_calibration(self.painted.provenance, self.r_v)
         self.profile.check()
 
@@ -84,7 +83,7 @@ class GasModel:
         if stack.catalog.m500 is None or not (stack.catalog.m500 > 0).all():
             return "a gas fit needs a mass for every object (catalog.columns.m500, catalog.min_mass)"
         if stack.sky.beam is None:
-            return "a gas fit needs the map's beam (map.beam_arcmin or map.beam_file)"
+            return "a gas fit needs the map's beam (map.beam_file, or map.beam_arcmin if it is Gaussian)"
         return None
 
     @cached_property
@@ -115,14 +114,15 @@ class GasModel:
     @cached_property
     def matched(self) -> MatchedFilter:
         """The matched filter for this profile and these bands."""
-        return MatchedFilter.build(self.stack, self.profile, self.other_bands)
+        bands = [as_companion(band, like=self.stack.sky) for band in self.other_bands]
+        return MatchedFilter.build(self.stack, self.profile, bands)
 
     @cached_property
     def fluxes(self) -> Array:
         """The model through the matched filter [µK sr]."""
         return self.matched.model_fluxes(self.filtered)
 
-    def for_sky(self, stack: Stack, other_bands: Sequence[SkyMap] = ()) -> "GasModel":
+    def for_sky(self, stack: Stack, other_bands: Sequence[MapLike] = ()) -> "GasModel":
         """The model for a stack of another sky with the same objects, mask and settings, without painting it again."""
         model = replace(self, stack=stack, other_bands=other_bands)
         vars(model).update(filtered=self.filtered, temperatures=self.temperatures)

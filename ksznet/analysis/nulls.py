@@ -3,9 +3,11 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
+from ksznet.analysis.observation import as_companion
 from ksznet.analysis.resampling import StackedProfile
 from ksznet.analysis.stack import Stack
 from ksznet.catalog import Catalog
@@ -13,6 +15,7 @@ from ksznet.errors import InputError
 from ksznet.mocks.seeds import stream
 from ksznet.mocks.sky import cmb_map
 from ksznet.physics.constants import Array
+from ksznet.sky.convert import MapLike
 from ksznet.sky.footprint import occupancy, random_positions
 from ksznet.sky.maps import SkyMap
 from ksznet.stats.significance import SPARE_SAMPLES, significance
@@ -63,7 +66,7 @@ class NullTest:
 
 
 def null_tests(
-    stack: Stack, data: StackedProfile, settings: NullSettings, halves: Iterable[SkyMap], seed: int
+    stack: Stack, data: StackedProfile, settings: NullSettings, halves: Iterable[MapLike], seed: int
 ) -> tuple[dict[str, NullTest], list[str]]:
     """Run every null test that `settings` asks for and that makes sense for this stack.
 
@@ -145,13 +148,11 @@ def moved_mean(stack: Stack, rng: np.random.Generator) -> NullTest:
     return _single(moved.select(landed).profile(rng))
 
 
-def half_difference(halves: Iterable[SkyMap], like: SkyMap) -> Array | None:
+def half_difference(halves: Iterable[MapLike], like: SkyMap) -> Array | None:
     """(first − second) / 2, which holds only noise, and 0 where either is masked; None without half maps."""
     difference = np.zeros(0, np.float32)
     masks: list[Array | None] = []
-    for half in halves:
-        if not half.geometry.same_as(like.geometry):
-            raise InputError("the half maps must have the pixels and the frame of the map; resample them to match")
+    for half in map(partial(as_companion, like=like), halves):
         if masks:
             difference -= half.values
         else:

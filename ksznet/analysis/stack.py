@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 import torch
 
+from ksznet.analysis.observation import as_depth
 from ksznet.analysis.probes import Probe, Profile
 from ksznet.analysis.resampling import StackedProfile, resampled
 from ksznet.analysis.screening import screen, with_masses
@@ -15,6 +16,7 @@ from ksznet.catalog import Catalog, Cuts
 from ksznet.errors import InputError
 from ksznet.io.catalogs import CatalogLike, as_catalog
 from ksznet.physics.constants import ARCMIN, Array
+from ksznet.sky.convert import MapLike, as_sky_map
 from ksznet.sky.cutouts import cutouts
 from ksznet.sky.filters import HighPass, MapFilter
 from ksznet.sky.footprint import regions
@@ -94,7 +96,7 @@ class Stack:
     def build(
         cls,
         catalog: CatalogLike,
-        sky: SkyMap,
+        sky: MapLike,
         settings: StackSettings = StackSettings(),
         depth: Array | None = None,
         cuts: Cuts | None = None,
@@ -104,7 +106,7 @@ class Stack:
 
         Args:
             catalog: The objects, as a `Catalog`, a table or a file. Without `v_los`, the stack is their plain mean.
-            sky: The map, in µK or Compton y. On the latter, the stack is always the plain mean.
+            sky: A `SkyMap` or a pixell enmap. On a Compton-y map, the stack is always the plain mean.
             settings: The bins, the filter and the weights.
             depth: An inverse-variance map on the same pixels, in any unit.
             cuts: The ledger that counts the objects that are dropped as masked or as outliers.
@@ -114,6 +116,7 @@ class Stack:
             The stack of the objects that are left.
         """
         catalog = as_catalog(catalog)
+        sky = as_sky_map(sky)
         cuts = cuts or Cuts()
         probe = settings.probe
         by_velocity = _uses_velocities(catalog, sky)
@@ -131,7 +134,7 @@ class Stack:
         if settings.weights == "paper":
             maps["squared"] = np.square(filtered)
         if depth is not None:
-            maps["depth"] = depth
+            maps["depth"] = as_depth(depth, like=sky)
         measured = probe.measure(sky, list(maps.values()), catalog, device)
 
         keep = (measured.annuli.masked <= settings.max_masked) & np.isfinite(measured.values[0]).any(1)

@@ -1,7 +1,6 @@
 """The whole analysis of a catalogue on a map in one call: the stack, its gas fit, its splits and its null tests."""
 
 import logging
-from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
@@ -10,6 +9,7 @@ import torch
 
 from ksznet.analysis.gasfit import GasModel
 from ksznet.analysis.nulls import NullSettings, null_tests
+from ksznet.analysis.observation import Observation
 from ksznet.analysis.probes import Apertures, Probe, Profile
 from ksznet.analysis.resampling import StackedProfile
 from ksznet.analysis.splits import Split
@@ -22,7 +22,7 @@ from ksznet.io.catalogs import CatalogLike, as_catalog
 from ksznet.mocks.seeds import stream
 from ksznet.physics.constants import Array
 from ksznet.physics.gas import BetaProfile, GasProfile
-from ksznet.sky.maps import SkyMap
+from ksznet.sky.convert import MapLike
 from ksznet.sky.measure import CPU
 from ksznet.stats.significance import significance
 
@@ -30,23 +30,6 @@ log = logging.getLogger(__name__)
 _PAPER_REACH = 4.0  # θ500
 _PLAUSIBLE_F_GAS = (0.003, 3.0)  # a factor of 30 either side of what clusters hold
 _DETECTION = 5.0  # S/N
-
-
-@dataclass(frozen=True)
-class Observation:
-    """A map with its companions, all on the same pixels.
-
-    Args:
-        sky: The map that is stacked.
-        depth: Its inverse variance, in any unit.
-        other_bands: Maps at other frequencies, each with its beam, for the matched filter.
-        halves: Two maps of half the data each, for a null test. A generator that reads them saves memory.
-    """
-
-    sky: SkyMap
-    depth: Array | None = None
-    other_bands: Sequence[SkyMap] = ()
-    halves: Iterable[SkyMap] = ()
 
 
 @dataclass(frozen=True)
@@ -75,7 +58,7 @@ _ALL_NULLS = NullSettings()
 
 def stack_catalog(
     catalog: CatalogLike,
-    maps: SkyMap | Observation,
+    maps: MapLike | Observation,
     settings: StackSettings = StackSettings(),
     *,
     r_v: float | None = None,
@@ -91,7 +74,7 @@ def stack_catalog(
 
     Args:
         catalog: The objects, as a `Catalog`, a table or a file. Without `v_los`, the result is their plain mean.
-        maps: The map, in µK or Compton y, alone or with its companions.
+        maps: A `SkyMap` or a pixell enmap, in µK or Compton y, alone or with its companions.
         settings: The bins, the filter and the weights.
         r_v: For velocities that carry no record of their calibration: 1 if they are calibrated, or their correlation
             with the truth if they have its rms. Without either, the result has a detection but no amplitudes.
@@ -109,6 +92,7 @@ def stack_catalog(
     catalog = as_catalog(catalog)
     if not isinstance(maps, Observation):
         maps = Observation(maps)
+    maps = maps.with_common_mask()
     notes = _check_r_v(catalog, settings.probe, r_v)
     scale = VelocityScale.of(catalog.provenance, r_v)
     if split:

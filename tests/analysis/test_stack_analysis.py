@@ -140,9 +140,20 @@ def test_cut_rows_are_not_painted_and_a_false_error_wins_no_weight(clusters, sky
     assert result.f_gas == without.f_gas == pytest.approx(clean.f_gas, rel=0.02)
 
 
-def test_a_wrong_row_that_is_absurd_in_no_column_withholds_f_gas(clusters, sky):
-    result = analyse(changed(clusters, 5, v_los=1400, m500=9e14, weight=10), sky)
-    assert result.f_gas is None and f"RA {clusters.ra[5]:.4f}" in result.withheld and result.snr > 0
+def test_wrong_rows_that_are_absurd_in_no_column_withhold_f_gas(clusters, sky):
+    one = analyse(changed(clusters, 5, v_los=1400, m500=9e14, weight=10), sky)
+    assert one.f_gas is None and f"RA {clusters.ra[5]:.4f}" in one.withheld
+    several = analyse(changed(clusters, slice(6), v_los=1900), sky)
+    assert several.f_gas is None and "5 more like it" in several.withheld and several.snr > 5
+
+
+def test_enmaps_give_the_same_stack(clusters, sky):
+    depth = np.linspace(1, 9, len(sky.values))
+    expected = ksznet.Stack.build(clusters, sky, APERTURES, depth=depth)
+    image, ivar = (sky.with_values(values).to_enmap() for values in (sky.values, depth))
+    stack = ksznet.Stack.build(clusters.to_pandas(), image, APERTURES, depth=ivar)
+    assert stack.temperatures == pytest.approx(expected.temperatures, abs=0.01)
+    assert stack.depth == pytest.approx(expected.depth)
 
 
 def test_real_catalogues_keep_their_rows(shared, rng):
@@ -173,11 +184,11 @@ def test_real_catalogues_keep_their_rows(shared, rng):
         ((0, 300), "theta500", "pixels around each object"),
     ],
 )
-def test_oversize_bins_are_refused_before_the_filter(scattered, monkeypatch, bins, unit, cause):
+def test_oversize_bins_are_refused_before_the_filter(scattered, sky, monkeypatch, bins, unit, cause):
     monkeypatch.delattr(MapFilter, "__call__")
     with pytest.raises(ksznet.InputError, match=cause):
         settings = ksznet.StackSettings(ksznet.Profile(tuple(bins), unit), bootstraps=2000)
-        ksznet.Stack.build(scattered(5000, z=(0.2, 0.4)), LIKE.with_values(np.ones(LIKE.geometry.n_pixels)), settings)
+        ksznet.Stack.build(scattered(5000, z=(0.2, 0.4)), sky, settings)
 
 
 def test_the_map_is_freed_before_the_halves_are_read(clusters, sky, rng):
@@ -208,7 +219,9 @@ def test_an_offset_under_the_objects_is_no_detection(scattered, rng):
     result = analyse(objects, LIKE.with_values(values), settings, nulls=ksznet.NullSettings(simulated_cmb=False))
     mean = result.unweighted
     assert mean.profile[0] > 10 * mean.covariance[0, 0] ** 0.5 and (mean.dof, result.profile_uk) == (2, None)
-    assert mean.p_value > 0.01 and list(result.nulls) == ["random_positions"] and result.nulls["random_positions"].passed
+    assert (
+        mean.p_value > 0.01 and list(result.nulls) == ["random_positions"] and result.nulls["random_positions"].passed
+    )
 
     one_bin = analyse(objects, LIKE.with_values(values), replace(settings, probe=ksznet.Profile((0, 4), "arcmin")))
     assert one_bin.unweighted.snr is None and one_bin.unweighted.profile == pytest.approx(mean.profile[:1])
