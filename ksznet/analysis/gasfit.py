@@ -1,8 +1,9 @@
 """The gas fraction that a stack implies."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -18,9 +19,29 @@ from ksznet.errors import InputError
 from ksznet.io.catalogs import CatalogLike, as_catalog
 from ksznet.mocks.sky import ClusterGas
 from ksznet.physics.constants import Array
-from ksznet.physics.gas import GasProfile, tau500
+from ksznet.physics.gas import BetaProfile, GasProfile, tau500
 from ksznet.sky.convert import MapLike
 from ksznet.stats.stacking import Stacker
+
+
+@dataclass(frozen=True)
+class GasFitSettings:
+    """How the gas is weighed.
+
+    Args:
+        profile: Its shape.
+        estimator: "matched", the matched filter, or "profile", the paper's fit to the stacked profile.
+        injected: A mock's true f_gas. With the catalogue's `v_true`, the result has the profile that it gives.
+    """
+
+    profile: GasProfile = field(default_factory=BetaProfile)
+    estimator: Literal["matched", "profile"] = "matched"
+    injected: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.estimator not in ("matched", "profile"):
+            raise InputError(f"stack.estimator must be matched or profile, not '{self.estimator}'")
+        self.profile.check()
 
 
 @dataclass(frozen=True, kw_only=True)

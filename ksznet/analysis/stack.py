@@ -1,16 +1,16 @@
 """The stack of a catalogue on a map, with its covariance: weighted by velocity, or else the plain mean."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 import torch
 
 from ksznet.analysis.observation import as_depth
-from ksznet.analysis.probes import Probe, Profile
+from ksznet.analysis.probes import Profile
 from ksznet.analysis.resampling import StackedProfile, resampled
 from ksznet.analysis.screening import screen, with_masses
+from ksznet.analysis.stack_settings import SAMPLES_PER_BIN, StackSettings
 from ksznet.analysis.weights import measured_variance, smooth_variance
 from ksznet.catalog import Catalog, Cuts
 from ksznet.errors import InputError
@@ -18,7 +18,7 @@ from ksznet.io.catalogs import CatalogLike, as_catalog
 from ksznet.physics.constants import ARCMIN, Array
 from ksznet.sky.convert import MapLike, as_sky_map
 from ksznet.sky.cutouts import cutouts
-from ksznet.sky.filters import HighPass, MapFilter
+from ksznet.sky.filters import MapFilter
 from ksznet.sky.footprint import regions
 from ksznet.sky.maps import SkyMap
 from ksznet.sky.measure import CPU
@@ -29,41 +29,6 @@ _REGION = 120 * ARCMIN  # the least size of a resampled region: neighbours close
 _REGION_ELL = np.pi / _REGION  # lower multipoles are shared between regions, so resampling misses their variance
 _DISCS_PER_REGION = 3  # a region's width in disc radii, so that most discs lie within one region
 _FEWEST_REGIONS = 50
-_SAMPLES_PER_BIN = 5  # regions or resamples; with fewer, the covariance is too noisy to invert
-
-
-@dataclass(frozen=True)
-class StackSettings:
-    """How a map is filtered, measured and stacked.
-
-    Args:
-        probe: What is measured around each object: a `Profile` or `Apertures`.
-        high_pass: The filter, or None. "auto" is `HighPass()`, except on a Compton-y map, which has no CMB to remove.
-        weights: One over "smooth", a fitted model of each object's variance, or "paper", its measured variance; or
-            "uniform". They multiply the catalogue's own weights.
-        max_masked: An object goes if more than this share of its disc is masked.
-        bootstraps: The number of resamples behind the covariance.
-    """
-
-    probe: Probe = field(default_factory=Profile)
-    high_pass: HighPass | Literal["auto"] | None = "auto"
-    weights: Literal["smooth", "paper", "uniform"] = "smooth"
-    max_masked: float = 0.2
-    bootstraps: int = 1000
-
-    def __post_init__(self) -> None:
-        if self.weights not in ("smooth", "paper", "uniform"):
-            raise InputError(f"stack.weights must be smooth, paper or uniform, not '{self.weights}'")
-        n_bins = len(self.probe.radii)
-        if self.bootstraps < _SAMPLES_PER_BIN * n_bins:
-            raise InputError(f"{n_bins} bins need stack.bootstraps of {_SAMPLES_PER_BIN * n_bins} or more")
-
-    def filter_for(self, sky: SkyMap) -> MapFilter:
-        """The filter for maps like `sky`. It holds none of that map's values."""
-        like = sky.with_values(np.empty(0, np.float32))
-        if isinstance(self.high_pass, str):
-            return MapFilter(like, None if sky.unit == "y" else HighPass())
-        return MapFilter(like, self.high_pass)
 
 
 @dataclass(frozen=True)
@@ -207,7 +172,7 @@ class Stack:
         probe = self.settings.probe
         n_bins = self.temperatures.shape[1]
         width = max(_REGION, _DISCS_PER_REGION * probe.edges[-1] * float(np.median(probe.scale(self.catalog))))
-        labels = regions(self.catalog, width, at_least=max(_FEWEST_REGIONS, _SAMPLES_PER_BIN * n_bins))
+        labels = regions(self.catalog, width, at_least=max(_FEWEST_REGIONS, SAMPLES_PER_BIN * n_bins))
         if effective_samples(labels) <= n_bins + SPARE_SAMPLES:
             raise InputError(
                 f"{len(self.catalog)} objects are too few for the covariance of {n_bins} bins; "

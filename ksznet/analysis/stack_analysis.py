@@ -1,27 +1,24 @@
 """The whole analysis of a catalogue on a map in one call: the stack, its gas fit, its splits and its null tests."""
 
 import logging
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Literal
 
 import numpy as np
 import torch
 
-from ksznet.analysis.gasfit import GasModel
+from ksznet.analysis.gasfit import GasFitSettings, GasModel
 from ksznet.analysis.nulls import NullSettings, null_tests
 from ksznet.analysis.observation import Observation
 from ksznet.analysis.probes import Apertures, Probe, Profile
 from ksznet.analysis.resampling import StackedProfile
+from ksznet.analysis.samples import Samples
 from ksznet.analysis.splits import Split
-from ksznet.analysis.stack import Stack, StackSettings
-from ksznet.analysis.stack_result import PlainMean, SampleResult, SplitResult, StackResult, ThumbStack
+from ksznet.analysis.stack import Stack
+from ksznet.analysis.stack_result import SampleResult, StackResult, ThumbStack
+from ksznet.analysis.stack_settings import StackSettings
 from ksznet.analysis.velocity_scale import VelocityScale, is_calibrated, refuse_second_calibration
-from ksznet.catalog import TRUTH, Catalog, Cuts
-from ksznet.errors import InputError, blaming
+from ksznet.catalog import Catalog, Cuts
+from ksznet.errors import InputError
 from ksznet.io.catalogs import CatalogLike, as_catalog
-from ksznet.mocks.seeds import stream
-from ksznet.physics.constants import Array
-from ksznet.physics.gas import BetaProfile, GasProfile
 from ksznet.sky.convert import MapLike
 from ksznet.sky.measure import CPU
 from ksznet.stats.significance import significance
@@ -30,26 +27,6 @@ log = logging.getLogger(__name__)
 _PAPER_REACH = 4.0  # θ500
 _PLAUSIBLE_F_GAS = (0.003, 3.0)  # a factor of 30 either side of what clusters hold
 _DETECTION = 5.0  # S/N
-
-
-@dataclass(frozen=True)
-class GasFitSettings:
-    """How the gas is weighed.
-
-    Args:
-        profile: Its shape.
-        estimator: "matched", the matched filter, or "profile", the paper's fit to the stacked profile.
-        injected: A mock's true f_gas. With the catalogue's `v_true`, the result has the profile that it gives.
-    """
-
-    profile: GasProfile = field(default_factory=BetaProfile)
-    estimator: Literal["matched", "profile"] = "matched"
-    injected: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.estimator not in ("matched", "profile"):
-            raise InputError(f"stack.estimator must be matched or profile, not '{self.estimator}'")
-        self.profile.check()
 
 
 _DEFAULT_GAS = GasFitSettings()
@@ -108,10 +85,10 @@ def stack_catalog(
     if not GasModel.lacks(stack):
         stated = None if is_calibrated(catalog.provenance) else r_v
         model = GasModel(stack, catalog, gas.profile, r_v=stated, other_bands=other_bands)
-    analysis = _Analysis(stack, catalog, model, gas, seed)
-    data, whole = analysis.sample()
-    injected_profile = analysis.injected_profile()
-    splits = analysis.splits(split) if split else ()
+    samples = Samples(stack, catalog, model, gas=gas, seed=seed)
+    data, whole = samples.sample()
+    injected_profile = samples.injected_profile()
+    splits = samples.splits(split) if split else ()
     tests, left_out = null_tests(stack, data, nulls, halves, seed) if _can_test(whole) else ({}, [])
 
     probe = settings.probe
@@ -132,7 +109,7 @@ def stack_catalog(
         notes=(*notes, *_doubts(whole), *left_out),
         image=stack.image() if image else None,
         reach=float(probe.edges[-1]),
-        objects=analysis.objects(),
+        objects=samples.objects(),
     )
 
 
@@ -153,76 +130,6 @@ def paper_snr(probe: Probe, data: StackedProfile) -> float | None:
     return float(np.sqrt(inner.chi2))
 
 
-@dataclass(frozen=True)
-class _Analysis:
-    """A measured stack with its gas model, from which the whole sample and each split get their numbers."""
-
-    stack: Stack
-    catalog: Catalog
-    model: GasModel | None
-    gas: GasFitSettings
-    seed: int
-
-    def sample(self, rows: Array | slice = slice(None)) -> tuple[StackedProfile, SampleResult]:
-        part = self.stack.select(rows)
-        mean = part.mean_profile(stream(self.seed, "mean"))
-        result = SampleResult(n_objects=len(part.catalog), unweighted=_plain_mean(mean))
-        if part.is_plain:
-            return mean, result
-
-        data = part.profile(stream(self.seed, "bootstrap"))
-        test = data.significance()
-        result = replace(
-            result,
-            profile_uk=data.values,
-            covariance=data.covariance,
-            chi2=test.chi2,
-            dof=test.dof,
-            p_value=test.p_value,
-            snr=test.snr,
-        )
-        return data, replace(result, **self._gas_fields(data, rows))
-
-    def _gas_fields(self, data: StackedProfile, rows: Array | slice) -> dict[str, Any]:
-        if self.model is None:
-            return {"withheld": GasModel.lacks(self.stack)}
-        fits = {"profile": self.model.fit_profile(data, rows)}
-        if self.gas.estimator == "matched":
-            fits["matched"] = self.model.fit_matched(stream(self.seed, "matched"), rows)
-        template = self.model.template(rows)
-        return asdict(fits[self.gas.estimator]) | {
-            "snr_template": f"{self.gas.profile.name} ({self.gas.estimator})",
-            "estimators": fits,
-            "reduced_chi2": fits["profile"].reduced_chi2,
-            "model_profile_uk": np.multiply(data.significance(template).amplitude or 0.0, template),
-        }
-
-    def splits(self, split: Split) -> tuple[SplitResult, ...]:
-        results = []
-        for low, high, rows in split.ranges(self.stack.catalog):
-            with blaming(f"{low:g} ≤ {split.column} < {high:g}"):
-                if len(rows) == 0:
-                    raise InputError("no object is in this range; change stack.split_edges")
-                _, sample = self.sample(rows)
-            results.append(SplitResult(**vars(sample), column=split.column, low=low, high=high))
-        return tuple(results)
-
-    def injected_profile(self) -> Array | None:
-        v_true = self.catalog.v_true
-        if self.model is None or self.gas.injected is None or v_true is None or not np.isfinite(v_true).all():
-            return None
-        truth = GasModel(self.stack, self.catalog.with_velocities(v_true, TRUTH), self.gas.profile)
-        return self.gas.injected * truth.template()
-
-    def objects(self) -> Catalog:
-        stack = self.stack
-        columns = {"stack_weight": stack.weights, "region": stack.regions, "temperatures": stack.temperatures}
-        if self.model and self.gas.estimator == "matched":
-            columns["flux"] = self.model.matched.fluxes
-            columns["flux_err"] = self.model.matched.information**-0.5
-        return stack.catalog.with_columns(columns)
-
-
 def _check_r_v(catalog: Catalog, probe: Probe, r_v: float | None) -> list[str]:
     """Refuse an `r_v` that has no use, and say what it does for calibrated velocities."""
     origin = catalog.provenance
@@ -239,17 +146,6 @@ def _check_r_v(catalog: Catalog, probe: Probe, r_v: float | None) -> list[str]:
         return []
     source = "their own recorded correlation" if origin.r else "stack.r_v"
     return [f"These velocities are already calibrated, so stack.r_v does not scale f_gas; thumbstack uses {source}."]
-
-
-def _plain_mean(mean: StackedProfile) -> PlainMean:
-    result = PlainMean(profile=mean.values, covariance=mean.covariance, free_level=mean.free_level)
-    if mean.dof == 0:
-        return result
-    try:
-        test = mean.significance()
-    except InputError:  # a map without noise has a mean, but no covariance to invert
-        return result
-    return replace(result, chi2=test.chi2, dof=test.dof, p_value=test.p_value, snr=test.snr)
 
 
 def _can_test(sample: SampleResult) -> bool:

@@ -48,11 +48,18 @@ def _detection(result: StackResult) -> list[str]:
 
 
 def _plain_mean(result: StackResult, mean: PlainMean) -> list[str]:
-    errors = np.sqrt(np.diag(mean.covariance))
-    first_bin = f"{mean.profile[0]:.3g} ± {errors[0]:.2g} {result.profile_unit}"
-    sentences = [f"The plain mean of {result.n_objects:,} objects is {first_bin} in the first bin."]
+    combination = np.zeros(len(mean.profile))
+    combination[0] = 1
+    where = "in the first bin"
+    if mean.free_level and len(combination) > 1:
+        combination[-1] = -1
+        where += " less the last"
+    value = combination @ mean.profile
+    error = np.sqrt(abs(combination @ mean.covariance @ combination))
+    unit = "in Compton y" if result.profile_unit == "y" else result.profile_unit
+    sentences = [f"The plain mean of {result.n_objects:,} objects, {where}, is {value:.3g} ± {error:.2g} {unit}."]
     if mean.free_level:
-        sentences.append("Its zero level is the map's mean, so only differences between bins are tested.")
+        sentences.append("The zero level is arbitrary, so only differences between bins are tested.")
     if result.high_pass:
         scales = f"ℓ = {result.high_pass.low:g}–{result.high_pass.high:g}"
         sentences.append(
