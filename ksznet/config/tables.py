@@ -1,15 +1,24 @@
 """The options that describe tables on the sky: `catalog` for the targets, and `galaxies` for the tracers."""
 
+import re
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, Strict
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, Strict
 
 from ksznet.config.section import Frame, InputFile, InputFiles, Ordering, Range, Section
 
 CatalogColumn = Literal["ra", "dec", "z", "m500", "v_los", "v_los_err", "v_true", "weight", "temperature"]
 GalaxyColumn = Literal["ra", "dec", "z", "weight"]
+_FRAMES = ("equatorial", "icrs", "fk5", "fk4", "galactic", "ecliptic", "supergalactic")
+
+
+def _check_frame(frame: str) -> str:
+    if frame.lower() not in _FRAMES and not re.fullmatch(r"[JB]\d{4}(\.\d+)?", frame):
+        raise ValueError(f"must be one of {', '.join(_FRAMES)}, or an equinox such as B1950")
+    return frame
+
+
 TableChoice = str | PositiveInt
-Equinox = Annotated[str, Field(pattern=r"^[JB]\d{4}(\.\d+)?$")]
 LatitudeCut = Annotated[float, Field(ge=0, lt=90)]
 
 
@@ -18,8 +27,8 @@ class SkyTable(Section):
 
     table: TableChoice | None = None
     """Which table to read from a file that has several: its name, or its number from 1."""
-    frame: Literal["equatorial", "icrs", "fk5", "fk4", "galactic", "ecliptic", "supergalactic"] | Equinox | None = None
-    """The frame of the columns for ra and dec, or an equinox such as B1950. By default the file's, or else ICRS."""
+    frame: Annotated[str, AfterValidator(_check_frame)] | None = None
+    """That of the columns for ra and dec, such as galactic, ecliptic, fk4 or J1975. By default the file's, or ICRS."""
     redshift_frame: Literal["cmb", "heliocentric"] | None = None
     """Heliocentric redshifts are taken to the CMB's frame. By default as the column's name says, or else cmb."""
     z_range: Range | None = None

@@ -19,7 +19,9 @@ from ksznet.physics.constants import Array
 
 Column = tuple[str, Array, str | None]  # its name, its values and its unit
 
-_NUMERIC_FIELD = re.compile(r'[ \t,;|"][-+]?\.?\d')  # a later field that begins like a number
+_FIELD = r'[^ \t,;|"#]*+'
+_GAP_BEFORE_TEXT = r'[ \t,;|"]++(?![-+]?\.?\d)'
+_NO_NUMBERS = re.compile(rf"(?:{_FIELD}{_GAP_BEFORE_TEXT})*+{_FIELD}(?:#|$)")  # from the second field up to any comment
 _REMARK = re.compile(r'\s+#\s[^",;\t\n]*$', re.MULTILINE)
 _MISSING = ["--", "-", "?", *headers.SPREADSHEET_ERRORS]
 
@@ -31,12 +33,14 @@ def read_text(path: Path, known: Collection[str], names: list[str] | None = None
     """
     with TextIOWrapper(open_bytes(path), encoding="utf-8-sig") as file:  # type: ignore[type-var]
         lines = file.readlines()
-    # Nearly every line is plainly a row. Only the others need a closer look.
-    has_number = _NUMERIC_FIELD.search
+    # Nearly every line is plainly a row, as its first or last character shows. Only the others need a closer look.
+    lacks_numbers = _NO_NUMBERS.match
     others = [
         i
         for i, line in enumerate(lines)
-        if not (line[0].isdigit() or has_number(line.partition("#")[0] if "#" in line else line))
+        if not line[0].isdigit()
+        if not (line[-2:-1].isdigit() and "." in line and "#" not in line)
+        if lacks_numbers(line)
     ]
     for i in others:
         lines[i] = lines[i].lstrip("\ufeff") or "\n"  # each joined file may bring its own byte-order mark
@@ -47,7 +51,7 @@ def read_text(path: Path, known: Collection[str], names: list[str] | None = None
     parts: list[list[Column]] = []
     for start, stop in pairwise([*headers.part_starts(lines, others, known), len(lines)]):
         part = lines[start:stop]
-        if parts and not any(has_number(line) for line in part):  # the last file held only its header
+        if parts and all(lacks_numbers(line) for line in part):  # the last file held only its header
             continue
         header = headers.find_header(part, known)
         parts.append(_parse(part, [i - start for i in skipped if start <= i < stop], header))
