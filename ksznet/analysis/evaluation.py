@@ -14,7 +14,7 @@ from ksznet.models.linear import CubeLinearModel, LinearModel
 from ksznet.models.trees.model import MapModel
 from ksznet.physics.constants import Array
 from ksznet.physics.cosmology import Cosmology
-from ksznet.stats.correlation import correlation_error
+from ksznet.stats.regions import correlation_error
 from ksznet.stats.scores import scores
 from ksznet.velocity.split import shares_objects, split_box
 

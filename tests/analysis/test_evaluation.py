@@ -5,7 +5,7 @@ import ksznet
 from ksznet.io.results import serialise
 from ksznet.models.datasets import box_dataset
 from ksznet.models.linear import LinearModel
-from ksznet.stats.correlation import correlation_error
+from ksznet.stats.regions import correlation_error
 
 
 def test_the_error_of_r_matches_its_scatter_when_neighbours_share_their_values(rng):

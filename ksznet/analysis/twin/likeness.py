@@ -1,0 +1,179 @@
+"""Observing a mock light cone as a survey was observed: its selections, its redshift errors and its kind of target."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from ksznet.catalog import Catalog, joined
+from ksznet.mocks.box import Snapshot
+from ksznet.mocks.cone_survey import ConeSurvey, PhotometricErrors, SigmaZ
+from ksznet.mocks.population import Population
+from ksznet.physics.constants import Array
+from ksznet.velocity.clusters import can_trace
+from ksznet.velocity.survey import Survey
+
+_FEWEST_TARGETS = 8_000  # a twin has at least this many if it can, so that their noise is below its cosmic variance
+_MOST_TARGETS = 30_000
+_SHELLS = 12  # in which the twin has as many targets as the data, in proportion
+_GROUP_MASS = 1e13  # Msun/h: the least M500 that is assumed for halos without masses
+_MASS_SCATTER_DEX = 0.17  # of a typical mass estimate
+_MARKED = 0.15  # Mpc/h across the line of sight: a galaxy this close to a halo's centre is most likely its central
+_NEIGHBOURS = 8  # of the data, from which a mock object takes its redshift error
+_MOST_EXAMPLES = 200_000
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """Makes surveys like `data` of mock universes."""
+
+    data: Survey
+
+    def view(self, snapshot: Snapshot, rng: np.random.Generator) -> ConeSurvey:
+        """The data's footprint and depth, from a random place in a box.
+
+        Weighted galaxies are as noisy as fewer galaxies of equal weight, which is what the twin has.
+        """
+        pairs = zip(self.data.selections, self._weights, strict=True)
+        selections = [replace(selection, density=selection.density / weight) for selection, weight in pairs]
+        stated = [catalog for catalog in (*self.data.galaxies, self.data.targets) if catalog.z_err is not None]
+        widest = max((np.quantile(catalog.z_err / (1 + catalog.z), 0.95) for catalog in stated), default=0.0)
+        return ConeSurvey.of(snapshot, selections, rng, float(widest))
+
+    def galaxies(self, view: ConeSurvey, population: Population, rng: np.random.Generator) -> Survey:
+        """The view's galaxies, with the selections that an observer would infer. Their targets are still the data's."""
+        samples = []
+        for selection, weight, errors in zip(view.selections, self._weights, self._galaxy_errors, strict=True):
+            (sample,) = replace(view, selections=[selection]).galaxies(population, rng, errors)
+            samples.append(replace(sample, weight=np.full(len(sample), weight)))
+        selections = [own.refitted(sample) for own, sample in zip(self.data.selections, samples, strict=True)]
+        return Survey(samples, selections, self.data.targets, self.data.galaxy_targets)
+
+    def with_targets(self, view: ConeSurvey, twin: Survey, rng: np.random.Generator) -> Survey:
+        """The twin with targets of its own, of the data's kind and spread over distance as the data's are."""
+        if self.data.galaxy_targets:
+            galaxies = joined(twin.galaxies)
+            wanted = self._counts * np.clip(len(self.data.targets), _FEWEST_TARGETS, _MOST_TARGETS) / self._counts.sum()
+            rows = [rng.permutation(shell)[: round(n)] for shell, n in zip(self._shells(galaxies), wanted, strict=True)]
+            return replace(twin, targets=galaxies.select(np.concatenate(rows)))
+
+        halos = self._halos(view, rng)
+        twin = self._with_centrals_like_the_data(replace(twin, targets=halos), rng)
+        return twin if self._halos_trace else replace(twin, targets=replace(twin.targets, m500=None))
+
+    @cached_property
+    def _weights(self) -> list[float]:
+        """Each sample's ⟨w²⟩ / ⟨w⟩."""
+        return [float(np.square(sample.weights).sum() / sample.weights.sum()) for sample in self.data.galaxies]
+
+    @cached_property
+    def _galaxy_errors(self) -> list[SigmaZ | None]:
+        return [errors_like(sample) for sample in self.data.galaxies]
+
+    @cached_property
+    def _target_errors(self) -> SigmaZ | None:
+        return errors_like(self.data.targets)
+
+    @cached_property
+    def _halos_trace(self) -> bool:
+        """Whether the model uses the targets as tracers too. Then the twin must have just as many."""
+        return can_trace(self.data.volume)
+
+    @cached_property
+    def _edges(self) -> Array:
+        """The redshifts between shells that hold equally many of the data's targets."""
+        z = self.data.targets.z
+        edges = np.quantile(z, np.linspace(0, 1, min(_SHELLS, len(z) // 50 + 1) + 1))
+        margin = 0.01 if np.ptp(z) < 0.02 else 1e-9  # a handful of targets spans no shell of its own
+        edges[[0, -1]] += [-margin, margin]
+        return np.unique(edges)
+
+    @cached_property
+    def _counts(self) -> Array:
+        return np.array([len(rows) for rows in self._shells(self.data.targets)])
+
+    def _shells(self, objects: Catalog) -> list[Array]:
+        """The rows of the objects in each shell."""
+        shell = np.digitize(objects.z, self._edges)
+        return [np.flatnonzero(shell == number) for number in range(1, len(self._edges))]
+
+    def _halos(self, view: ConeSurvey, rng: np.random.Generator) -> Catalog:
+        """In each shell, a random choice among the halos that are as heavy as the data's, or else the heaviest."""
+        targets = self.data.targets
+        known = targets.m500 is not None and bool(np.all(targets.m500 > 0))
+        masses = targets.require("m500") if known else np.full(len(targets), _GROUP_MASS)
+        # The lightest tenth is left out of the cut, so that a few odd masses cannot move it.
+        cuts = [np.quantile(masses[rows], 0.1) if len(rows) else np.inf for rows in self._shells(targets)]
+        halos = view.halos(min(*cuts, _GROUP_MASS * 3) / 3, rng, self._target_errors)
+        estimates = halos.require("m500") * 10 ** rng.normal(0, _MASS_SCATTER_DEX, len(halos))
+
+        boost = 1 if self._halos_trace else np.clip(len(targets), _FEWEST_TARGETS, _MOST_TARGETS) / len(targets)
+        chosen = []
+        for rows, cut, count in zip(self._shells(halos), cuts, self._counts, strict=True):
+            heaviest_first = rows[np.argsort(-estimates[rows])]
+            pool = heaviest_first[: max(count, np.count_nonzero(estimates[rows] > cut))]
+            chosen.append(rng.permutation(pool)[: round(boost * count)])
+        return replace(halos, m500=estimates).select(np.concatenate(chosen))
+
+    def _with_centrals_like_the_data(self, twin: Survey, rng: np.random.Generator) -> Survey:
+        """A galaxy at a photometric halo's centre gives away its distance, so the twin must have as many of those.
+
+        Where it has too many, their galaxies are taken out of its samples. Where it has too few, halos without one go.
+        """
+        if self._marked_share is None:
+            return twin
+        centrals = [_centrals(twin.targets, sample) for sample in twin.galaxies]
+        is_marked = np.any([rows >= 0 for rows in centrals], axis=0)
+        marked = rng.permutation(np.flatnonzero(is_marked))
+        bare = rng.permutation(np.flatnonzero(~is_marked))
+        n_wanted = round(self._marked_share * len(twin.targets))
+        if n_wanted >= len(marked):
+            n_bare = round(len(marked) * (1 - self._marked_share) / max(self._marked_share, 1e-9))
+            keep = np.concatenate([marked, bare[:n_bare]]) if len(marked) else bare
+            return replace(twin, targets=twin.targets.select(keep))
+
+        # The twin may have many more targets than the data, and must not lose more galaxies than the data can have.
+        cleared = marked[n_wanted:][: len(self.data.targets)]
+        n_marked = round((len(bare) + len(cleared)) * self._marked_share / (1 - self._marked_share))
+        samples = [
+            sample.select(~np.isin(np.arange(len(sample)), rows[cleared]))
+            for sample, rows in zip(twin.galaxies, centrals, strict=True)
+        ]
+        keep = np.concatenate([marked[: min(n_wanted, n_marked)], cleared, bare])
+        return replace(twin, galaxies=samples, targets=twin.targets.select(keep))
+
+    @cached_property
+    def _marked_share(self) -> float | None:
+        """The share of the data's targets that have a galaxy at their centre; None if none is photometric."""
+        if self.data.volume.sigma is None:
+            return None
+        return float(np.mean(np.any([_centrals(self.data.targets, s) >= 0 for s in self.data.galaxies], axis=0)))
+
+
+def errors_like(examples: Catalog) -> SigmaZ | None:
+    """Redshift errors like those of `examples`. If they vary, each object takes that of an example near it."""
+    if examples.z_err is None:
+        return None
+    relative = examples.z_err / (1 + examples.z)
+    if np.ptp(relative) < 1e-4:
+        return PhotometricErrors(float(relative.mean()))
+    stride = len(examples) // _MOST_EXAMPLES + 1
+    tree = KDTree(examples.positions[::stride], balanced_tree=False)
+    ranks = np.arange(min(_NEIGHBOURS, tree.n)) + 1
+
+    def errors(objects: Catalog, rng: np.random.Generator) -> Array:
+        nearest = tree.query(objects.positions, ranks, workers=-1)[1]
+        chosen = nearest[np.arange(len(objects)), rng.integers(len(ranks), size=len(objects))]
+        return relative[::stride][chosen] * (1 + objects.z)
+
+    return errors
+
+
+def _centrals(halos: Catalog, galaxies: Catalog) -> Array:
+    """The row of the galaxy at each halo's centre, or −1: the nearest on the sky, if its redshift fits too."""
+    angle, nearest = KDTree(galaxies.directions, balanced_tree=False).query(halos.directions, workers=-1)
+    is_close = angle * halos.cosmology.distance(halos.z) < _MARKED
+    errors = [np.zeros(len(c)) if c.z_err is None else c.z_err for c in (halos, galaxies)]
+    allowed = 3 * np.hypot(errors[0], errors[1][nearest]) + 0.005  # the last term is a satellite's 1,500 km/s
+    return np.where(is_close & (np.abs(galaxies.z[nearest] - halos.z) < allowed), nearest, -1)
