@@ -38,6 +38,8 @@ _EXPORTS = {
     "mocks.halo_sky": ["HaloSky", "HaloSkyRecipe"],
     "models.datasets": ["Targets", "box_dataset", "box_targets", "mock_dataset", "mock_targets"],
     "models.linear": ["LinearModel"],
+    "velocity.survey": ["Survey"],
+    "analysis.twin.twin": ["TwinRecipe", "given_twin", "make_twin"],
     "analysis.evaluation": ["evaluate"],
     "models.nn.module": ["VelocityNetwork"],
     "models.nn.cnn3d": ["Cnn3d"],

@@ -1,7 +1,7 @@
 """The small types that travel between the layers. Units: comoving Mpc/h, Msun/h, km/s, degrees."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -22,7 +22,14 @@ FORMAT_CARD = "KSZFMT"
 FORMAT_VERSION = 1
 UNITS_CARD = "KSZUNITS"  # as JSON, the units for which FITS and astropy have no spelling, such as Msun/h
 COSMOLOGY_CARDS = {"omega_m": "OMEGA_M", "h": "HUBBLE", "omega_b": "OMEGA_B", "sigma8": "SIGMA8", "n_s": "N_S"}
-PROVENANCE_CARDS = {"source": "VSOURCE", "model": "VMODEL", "calibration": "VCALIB", "r": "VCORR"}
+PROVENANCE_CARDS = {
+    "source": "VSOURCE",
+    "model": "VMODEL",
+    "calibration": "VCALIB",
+    "r": "VCORR",
+    "v_rms": "VRMS",
+    "error": "VCALERR",
+}
 
 
 @dataclass(frozen=True)
@@ -78,12 +85,16 @@ class Provenance:
             truth has (what the pairwise estimator needs), "theory" if it should have the former by theory alone,
             "unknown" if that record was lost, and "none" otherwise.
         r: Its correlation with the truth.
+        v_rms: The rms of the true velocities [km/s], if a twin measured it.
+        error: The relative error of the calibration, if a twin measured it.
     """
 
     source: Source = "unknown"
     model: str | None = None
     calibration: str = "none"
     r: float | None = None
+    v_rms: float | None = None
+    error: float | None = None
 
 
 TRUTH = Provenance(source="truth", calibration="posterior", r=1.0)
@@ -219,6 +230,20 @@ class Catalog:
 
 # The columns that ksznet knows, and their units.
 COLUMNS: dict[str, str | None] = {entry.name: entry.metadata["unit"] for entry in fields(Catalog) if entry.metadata}
+
+
+def joined(catalogs: Sequence[Catalog]) -> Catalog:
+    """Several catalogues as one, with the columns that all have. A sample without `z_err` is spectroscopic."""
+    first = catalogs[0]
+    if any(catalog.z_err is not None for catalog in catalogs):
+        catalogs = [replace(c, z_err=np.zeros(len(c))) if c.z_err is None else c for c in catalogs]
+    columns = {}
+    for name, values in catalogs[0].columns.items():
+        parts = [catalog.columns.get(name) for catalog in catalogs]
+        if all(part is not None and part.shape[1:] == values.shape[1:] for part in parts):
+            columns[name] = np.concatenate([catalog[name] for catalog in catalogs])
+    known: dict[str, Any] = {name: columns.pop(name, None) for name in COLUMNS}
+    return replace(first, extra=columns, **known)
 
 
 @dataclass

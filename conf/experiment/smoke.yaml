@@ -10,5 +10,6 @@ mock:
   sky: {nside: 512, point_sources: 200}
   highres: {area_deg2: 200.0, training_area_deg2: 60.0}
 trainer: {boxes: 1, views: 1, max_epochs: 2, rounds: 200}
+twin: {views: 1}
 stack: {bootstraps: 200}
 nulls: {random_positions: 100, shuffles: 100}

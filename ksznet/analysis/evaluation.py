@@ -1,10 +1,12 @@
 """Predicting the targets' velocities, and scoring them beside the baselines where the truth is known."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ksznet.analysis.twin.twin import Twin, make_twin
 from ksznet.catalog import Catalog, Cuts, Points, Provenance
 from ksznet.errors import InputError
 from ksznet.io.results import HIDDEN, INLINE, OPTIONAL
@@ -17,8 +19,10 @@ from ksznet.physics.cosmology import Cosmology
 from ksznet.stats.regions import correlation_error
 from ksznet.stats.scores import scores
 from ksznet.velocity.split import shares_objects, split_box
+from ksznet.velocity.survey import Survey
 
 log = logging.getLogger(__name__)
+TwinMaker = Callable[[VelocityModel, Survey], Twin]
 _T21_ON_A_SURVEY = 4000  # targets; its fine cubes are slow to cut there
 _FEWEST_TRUTHS = 3  # to give a correlation
 
@@ -48,7 +52,10 @@ class Baseline:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """One model's velocities for some targets. `score` and `baselines` are None if the truth is not known."""
+    """One model's velocities for some targets.
+
+    `score` and `baselines` are None if the truth is not known, and `calibration` is None without a twin.
+    """
 
     model: str
     n_objects: int
@@ -58,10 +65,15 @@ class Evaluation:
     targets: Targets = field(metadata=HIDDEN)
     prediction: Prediction = field(metadata=HIDDEN)
     others: dict[str, Baseline] = field(metadata=HIDDEN)
+    calibration: Twin | None = None
 
     @property
     def summary(self) -> str:
-        """The outcome in one sentence."""
+        """The outcome in a sentence, and the calibration in another."""
+        return self._outcome if self.calibration is None else f"{self._outcome} {self.calibration.summary}"
+
+    @property
+    def _outcome(self) -> str:
         if self.score is None:
             rms = self.prediction.v_los.std()
             return f"Predicted the velocities of {self.n_objects:,} objects, with an rms of {rms:.0f} km/s."
@@ -87,23 +99,36 @@ class Evaluation:
         return objects.with_velocities(prediction.v_los, self.provenance, prediction.v_los_err)
 
 
-def evaluate(model: VelocityModel, targets: Targets, cuts: Cuts | None = None) -> Evaluation:
+def evaluate(
+    model: VelocityModel, targets: Targets | Survey, cuts: Cuts | None = None, twin: TwinMaker | None = make_twin
+) -> Evaluation:
     """Predict velocities, and compare them with the truth and with the baselines where that is possible.
 
     Args:
         model: Any velocity model, such as `load_model("best_rsd")`.
-        targets: The objects, in the volume or the scene that the model reads.
+        targets: A survey, or objects in the volume or the scene that the model reads.
         cuts: Counts the targets that the model must leave out: those outside its range, and those that it trained on.
+        twin: Makes the twin that calibrates the model for a survey. With None, no twin is made.
 
     Returns:
         The predictions and their scores.
     """
+    if isinstance(targets, Survey):
+        targets = Targets(targets.volume, targets.targets, targets)
     targets = _fair_targets(model, targets, cuts or Cuts())
     name = str(model.provenance.model)
     log.info("Predicting %d velocities with %s", len(targets.context), name)
     prediction = model.predict(targets.context)
     if not np.isfinite(prediction.v_los).all():
         raise InputError("its velocities are not finite, so its training diverged; lower model.learning_rate")
+
+    provenance = model.provenance
+    calibrated = twin(model, targets.survey) if twin and targets.survey else None
+    if calibrated and targets.survey:
+        prediction = calibrated.calibration.apply(prediction, targets.survey.targets)
+        provenance = calibrated.calibration.recorded_in(provenance)
+    elif targets.survey and not targets.survey.is_like_training:
+        provenance = replace(provenance, calibration="unknown", r=None)
 
     others = _baselines(model, targets)
     score = baselines = None
@@ -113,12 +138,13 @@ def evaluate(model: VelocityModel, targets: Targets, cuts: Cuts | None = None) -
     return Evaluation(
         model=name,
         n_objects=len(targets.context),
-        provenance=model.provenance,
+        provenance=provenance,
         score=score,
         baselines=baselines,
         targets=targets,
         prediction=prediction,
         others=others,
+        calibration=calibrated,
     )
 
 

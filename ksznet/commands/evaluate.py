@@ -1,17 +1,19 @@
 """`ksznet evaluate`: predict velocities, and score them beside the baselines where the truth is known."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ksznet.analysis.evaluation import Evaluation, evaluate
 from ksznet.catalog import Catalog, header_cards
-from ksznet.config.jobs import EvaluateJob
+from ksznet.config.jobs import EvaluateJob, SurveyJob
 from ksznet.errors import blaming
 from ksznet.io.boxes import write_points
 from ksznet.io.catalogs import write_catalog
 from ksznet.report.velocities import evaluation_figures
 from ksznet.runs.inputs.datasets import galaxy_targets, map_targets
 from ksznet.runs.inputs.models import model_of
+from ksznet.runs.inputs.twins import twin_of
 from ksznet.runs.session import Run
 
 
@@ -19,12 +21,15 @@ def main(run: Run[EvaluateJob]) -> dict[str, Any]:
     """Write velocities.fits, and the scores if there are any."""
     model = model_of(run)
     targets = map_targets(run) if model.provenance.source == "map" else galaxy_targets(run)
+    if targets.survey is None:
+        run.request.refuse(["twin"], "only a galaxy survey from files gets a twin")
+    twin = partial(twin_of, run) if run.settings.twin.enabled and run.is_main else None
     with blaming(run.settings.checkpoint or f"model={model.provenance.model}"):
-        evaluation = evaluate(model, targets, run.cuts)
+        evaluation = evaluate(model, targets, run.cuts, twin)
     return publish(run, evaluation, findings=evaluation)
 
 
-def publish(run: Run[EvaluateJob], evaluation: Evaluation, findings: Any) -> dict[str, Any]:
+def publish(run: Run[SurveyJob], evaluation: Evaluation, findings: Any) -> dict[str, Any]:
     """Write an evaluation's velocities and figures, and finish the run with `findings` as its result."""
     if not run.is_main:
         return {}

@@ -42,7 +42,7 @@ COMMANDS = {
     "evaluate": Command(
         "predict velocities, and score them where the truth is known",
         files=("velocities.fits",),
-        figures=_VELOCITY_FIGURES,
+        figures=(*_VELOCITY_FIGURES, "twin"),
     ),
     "stack": Command(
         "stack a catalogue on a CMB map: the detection, its null tests and f_gas",

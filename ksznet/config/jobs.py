@@ -13,6 +13,7 @@ from ksznet.config.section import InputFile, InputFiles
 from ksznet.config.stack import NullOptions, StackOptions
 from ksznet.config.tables import CatalogSettings, GalaxySettings
 from ksznet.config.trainer import TrainerSettings, TrainingSections
+from ksznet.config.twin import TwinSettings
 
 
 class MockJob(Job):
@@ -43,13 +44,19 @@ class PredictionJob(ModelJob):
     map: MapSettings = Field(default_factory=MapSettings)
 
 
-class EvaluateJob(PredictionJob):
-    """`ksznet evaluate`."""
+class SurveyJob(PredictionJob):
+    """Such a command that also takes a galaxy survey."""
 
     galaxies: GalaxySettings = Field(default_factory=GalaxySettings)
 
 
-class TrainJob(TrainingSections, EvaluateJob):
+class EvaluateJob(SurveyJob):
+    """`ksznet evaluate`."""
+
+    twin: TwinSettings = Field(default_factory=TwinSettings)
+
+
+class TrainJob(TrainingSections, SurveyJob):
     """`ksznet train`."""
 
 
@@ -85,6 +92,7 @@ class PairwiseJob(MockJob):
 class DemoJob(TrainingSections, ModelJob, SimulateJob):
     """`ksznet demo`."""
 
+    twin: TwinSettings = Field(default_factory=TwinSettings)
     stack: StackOptions = Field(default_factory=StackOptions)
     nulls: NullOptions = Field(default_factory=NullOptions)
 

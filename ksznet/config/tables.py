@@ -7,8 +7,8 @@ from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, Posit
 
 from ksznet.config.section import Frame, InputFile, InputFiles, Ordering, Range, Section
 
-CatalogColumn = Literal["ra", "dec", "z", "m500", "v_los", "v_los_err", "v_true", "weight", "temperature"]
-GalaxyColumn = Literal["ra", "dec", "z", "weight"]
+CatalogColumn = Literal["ra", "dec", "z", "m500", "v_los", "v_los_err", "v_true", "weight", "temperature", "z_err"]
+GalaxyColumn = Literal["ra", "dec", "z", "weight", "z_err"]
 _FRAMES = ("equatorial", "icrs", "fk5", "fk4", "galactic", "ecliptic", "supergalactic")
 
 
@@ -33,6 +33,12 @@ class SkyTable(Section):
     """Heliocentric redshifts are taken to the CMB's frame. By default as the column's name says, or else cmb."""
     z_range: Range | None = None
     """Keep only the redshifts between these two."""
+    sigma_z: float | None = Field(default=None, ge=0, le=0.1)
+    """σ_z / (1 + z) of the photometric redshifts. It takes the place of a z_err column, which gives σ_z row by row."""
+    photometric: dict[str, float | None] = {}
+    """For a column that is named, the value that marks a photometric row. By default sigma_z holds for all rows."""
+    photometric_sigma_z: float | None = Field(default=None, ge=0, le=0.1)
+    """For presets: σ_z / (1 + z) of the rows that are known to be photometric, unless sigma_z or z_err says."""
 
 
 class CatalogSettings(SkyTable):
@@ -51,7 +57,9 @@ class CatalogSettings(SkyTable):
     min_mass: PositiveFloat | None = None
     """Keep only objects above this M500 [Msun/h]."""
     fallback_z: str | None = None
-    """A column that stands in where z is missing, such as a photometric redshift."""
+    """A photometric redshift's column, which stands in where z is missing. sigma_z then holds for those rows."""
+    kind: Literal["auto", "halos", "galaxies"] = "auto"
+    """Whether the targets are the centres of halos, or some of the galaxies. auto tells by masses and positions."""
     richness: Annotated[tuple[str, float, float], Strict(False)] | None = None
     """[column, a, b]: without a mass column, log10(M500 / Msun) = a log10(column) + b."""
     flags: dict[str, float | None] = {}

@@ -43,6 +43,7 @@ ALIASES: dict[str, tuple[str, ...]] = {
     "ra": tuple(" ".join(_LONGITUDES.values()).split()),
     "dec": tuple(" ".join(_LATITUDES.values()).split()),
     "z": (*PLAIN_REDSHIFTS, *_OTHER_REDSHIFTS.split()),
+    "z_err": ("zerr", "ez", "sigmaz", "zerror", "redshifterr", "redshifterror"),
     "m500": ("m500", "m500c"),
     "mass": ("mass", "m500", "m500c"),
 }

@@ -9,7 +9,7 @@ import numpy as np
 from ksznet.catalog import COLUMNS, FORMAT_CARD, TRUTH, Catalog, Cuts
 from ksznet.io import checks, masses, positions, stored
 from ksznet.io.columns import Layout, Table
-from ksznet.io.redshifts import is_cz, redshifts, stated_redshift_frame
+from ksznet.io.redshifts import is_cz, photometric_rows, redshift_errors, redshifts, stated_redshift_frame
 from ksznet.physics.constants import Array
 from ksznet.physics.cosmology import MAX_REDSHIFT, Cosmology
 
@@ -32,6 +32,9 @@ class Recipe:
         min_mass: The lowest M500 [Msun/h] to keep.
         comoving_velocities: Whether the file's velocities must be divided by 1 + z.
         true_velocities: Whether its v_los are a simulation's true velocities.
+        sigma_z: σ_z / (1 + z) of the photometric redshifts, in place of a z_err column.
+        photometric: For a column, the value that marks a photometric row.
+        photometric_sigma_z: σ_z / (1 + z) of the rows that are known to be photometric, if nothing else gives it.
     """
 
     richness: tuple[str, float, float] | None = None
@@ -44,6 +47,9 @@ class Recipe:
     min_mass: float | None = None
     comoving_velocities: bool = False
     true_velocities: bool = False
+    sigma_z: float | None = None
+    photometric: Mapping[str, float] = field(default_factory=dict)
+    photometric_sigma_z: float | None = None
 
 
 def settle(table: Table, layout: Layout, recipe: Recipe, needs_mass: bool = False) -> tuple[Table, Layout]:
@@ -69,7 +75,7 @@ def make_catalog(
 ) -> Catalog:
     """The rows of a table that pass the cuts, which enter the ledger under `label`. See `read_catalog` for the rest."""
     table, layout = settle(table, layout, recipe, needs_mass="m500" in needs)
-    optional = ["weight"] if tracers else _optional_columns(table, layout, uses)
+    optional = ["weight", "z_err"] if tracers else _optional_columns(table, layout, uses)
     columns = _columns(table, layout, recipe, cosmology, optional)
     for name in needs:
         if name not in columns:
@@ -115,6 +121,12 @@ def _columns(
     for factor in recipe.weight_factors:
         summed = 1 + sum(table.named_by("weight_factors", name, layout) - 1 for name in factor)
         columns["weight"] = columns.get("weight", 1) * summed
+
+    stated = columns.pop("z_err", None)
+    photometric = photometric_rows(table, layout, recipe.fallback_z, recipe.photometric)
+    if (z_err := redshift_errors(z, stated, recipe.sigma_z, photometric, layout)) is not None:
+        usual = np.nan if recipe.photometric_sigma_z is None else recipe.photometric_sigma_z
+        columns["z_err"] = np.where(np.isnan(z_err), usual * (1 + z), z_err)
 
     checks.check_ranges(columns, layout)
     for name in columns.keys() & _VELOCITIES:

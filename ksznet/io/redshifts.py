@@ -1,6 +1,7 @@
 """A table's redshifts, given as z or as cz, heliocentric or not, as z in the CMB's frame."""
 
 import re
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -16,7 +17,9 @@ _SUN_SPEED_KMS = 369.82
 _SUN_APEX_DEG = (167.942, -6.944)
 
 _LEAST_CZ_KMS = 100  # a table whose every cz is smaller lies inside the Local Group
+_WIDEST_ERROR = 0.15  # σ_z / (1 + z). No usable photometric redshift is worse.
 _VELOCITY_NAME = re.compile(r"cz|v(hel|cmb)")
+_PHOTOMETRIC_NAME = re.compile(r"^zph|phot")
 _VELOCITY_UNIT = re.compile(r"m\W*s", re.IGNORECASE)  # km/s, km s-1, m.s**-1
 _HELIOCENTRIC_NAME = re.compile(r"hel$|helio|bary")
 
@@ -29,6 +32,49 @@ def redshifts(table: Table, layout: Layout, ra: Array, dec: Array, fallback: str
         z = np.where(z > 0, z, _column(table, layout, fallback, ra, dec))
     checks.check_ranges({"z": z}, layout)
     return z
+
+
+def photometric_rows(table: Table, layout: Layout, fallback: str | None, marks: Mapping[str, float]) -> Array | None:
+    """The rows that a column's name, the `fallback` or the `marks` show to be photometric; None if nothing tells."""
+    if _PHOTOMETRIC_NAME.search(key(table.name("z", layout))):
+        return np.ones(len(table), bool)
+    tests = [table.required(name, layout) == value for name, value in marks.items()]
+    if fallback:
+        tests.append(~(table.required("z", layout) > 0))
+    return np.any(tests, axis=0) if tests else None
+
+
+def redshift_errors(
+    z: Array, stated: Array | None, sigma_z: float | None, photometric: Array | None, layout: Layout
+) -> Array | None:
+    """Each row's σ_z.
+
+    Args:
+        z: The redshifts.
+        stated: The table's z_err column, in which a blank or a negative value states nothing.
+        sigma_z: σ_z / (1 + z), which takes that column's place.
+        photometric: The rows that are known to be photometric, if the table tells. Only they get an error.
+        layout: For messages.
+
+    Returns:
+        σ_z: 0 for a spectroscopic row, and NaN for a photometric one whose error is not known. None without any.
+    """
+    if photometric is not None and not photometric.any():
+        return None
+    if sigma_z is not None:
+        errors = sigma_z * (1 + z)
+    elif stated is not None:
+        errors = np.where(stated >= 0, stated, np.nan)
+        if np.mean(errors > _WIDEST_ERROR * (1 + z)) > 0.5:
+            raise InputError(
+                f"its z_err is mostly above {_WIDEST_ERROR} (1 + z), so it is no error of a redshift; "
+                f"name the right column with {layout.option}.columns.z_err, or give {layout.option}.sigma_z"
+            )
+    elif photometric is not None:
+        errors = np.full(len(z), np.nan)
+    else:
+        return None
+    return np.nan_to_num(errors) if photometric is None else np.where(photometric, errors, 0.0)
 
 
 def is_cz(table: Table, layout: Layout, name: str = "z") -> bool:

@@ -109,7 +109,7 @@ class Cone:
         tilt: Array | None = None,
         rng: np.random.Generator | None = None,
     ) -> tuple[Array, Array]:
-        """The rows and the positions of the periodic images in the cone, each `rate` × exp(`tilt` δ) times on average."""
+        """The rows and positions of the periodic images in the cone, each `rate` × exp(`tilt` δ) times on average."""
         size = float(self.snapshot.mesh.lengths[0])
         tilt = np.zeros_like(rate) if tilt is None else tilt
         dice = rng.random(len(places), np.float32) if rng else np.zeros(len(places), np.float32)

@@ -12,6 +12,7 @@ from ksznet.mocks.suite import Universe, suite_volume
 from ksznet.mocks.universe import Mock
 from ksznet.physics.constants import Array
 from ksznet.velocity.split import fingerprint, split_box
+from ksznet.velocity.survey import Survey
 from ksznet.velocity.volume import box_volume, survey_volume
 
 _AXES = 3
@@ -24,10 +25,12 @@ class Targets:
     Args:
         context: What a model sees of them: a `Volume` of galaxies, or a `Scene` on a map.
         objects: The same objects, row for row, as they are written out.
+        survey: For targets on a user's sky, the survey that a twin can be made of.
     """
 
     context: Any
     objects: Catalog | Points
+    survey: Survey | None = None
 
     def select(self, rows: Array | slice) -> Self:
         """Only some of the targets."""

@@ -10,6 +10,7 @@ from ksznet.analysis.evaluation import Evaluation, Score
 from ksznet.catalog import Catalog
 from ksznet.physics.constants import Array
 from ksznet.report.style import BLACK, BLUE, RED, literal, panels
+from ksznet.report.twin import twin_figure
 from ksznet.stats.scores import scores
 
 _BINS = 50
@@ -22,6 +23,8 @@ def evaluation_figures(evaluation: Evaluation) -> Iterator[tuple[str, Figure]]:
         yield "velocities", _against_truth({evaluation.model: evaluation.score, **(evaluation.baselines or {})})
     if isinstance(evaluation.targets.objects, Catalog) and _PAPERS_BASELINE in evaluation.others:
         yield "against_t21", _against_baseline(evaluation)
+    if evaluation.calibration:
+        yield "twin", twin_figure(evaluation.calibration)
 
 
 def _against_truth(models: Mapping[str, Score]) -> Figure:

@@ -6,11 +6,12 @@ s = Σ v v̂ / Σ v̂² that the twin shows at their redshift and for their kind
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
-from ksznet.catalog import Catalog
+from ksznet.catalog import Catalog, Provenance
 from ksznet.errors import InputError
 from ksznet.models.base import Prediction
 from ksznet.physics.constants import Array
@@ -27,7 +28,7 @@ _USUAL_TREND = 0.15  # how far the slope in one bin of redshift usually lies fro
 
 @dataclass(frozen=True)
 class Trials:
-    """A twin's targets, each with its `true` and `predicted` velocity [km/s], less their means, and the model's `error`.
+    """A twin's targets: their `true` and `predicted` velocities [km/s], less the means, and the model's `error`.
 
     `sigma_z` is σ_z / (1 + z), `region` its region for the jackknife, and `variant` numbers the twin's population.
     """
@@ -149,6 +150,10 @@ class Calibration:
             bins=bins,
         )
 
+    def recorded_in(self, origin: Provenance) -> Provenance:
+        """The record that calibrated velocities carry."""
+        return replace(origin, calibration="posterior", r=self.r, v_rms=self.v_rms_kms, error=self.error)
+
     def apply(self, prediction: Prediction, targets: Catalog) -> Prediction:
         """The prediction for `targets` with a slope of 1, and with errors that hold 68% of the truths."""
         sigma_z = _relative_errors(targets)
@@ -165,8 +170,7 @@ def _classes(targets: Catalog) -> list[tuple[float, float]]:
         low, high = np.quantile(photometric, [0.05, 0.95])
         count = int(np.clip(np.ceil(np.log(high / low) / np.log(_CLASS_WIDTH)), 1, _MOST_CLASSES))
         edges += [*np.geomspace(low, high, count + 1)[1:-1].tolist(), 1.0]
-    ranges = zip(edges[:-1], edges[1:], strict=True)
-    return [(low, high) for low, high in ranges if np.any((sigma_z >= low) & (sigma_z < high))]
+    return [limits for limits in pairwise(edges) if _within(sigma_z, limits).any()]
 
 
 def _fit_class(trials: Trials, targets: Catalog, limits: tuple[float, float]) -> list[Bin]:

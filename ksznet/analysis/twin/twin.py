@@ -72,6 +72,16 @@ class Twin:
     data: Clustering = field(metadata=HIDDEN)
     mock: Clustering = field(metadata=HIDDEN)
 
+    @property
+    def summary(self) -> str:
+        """The calibration in a sentence."""
+        found = self.calibration
+        return (
+            f"On a mock like this survey, with {self.targets} as its targets, the model has r = {found.r:.2f} and a "
+            f"slope of {found.slope:.2f} ± {found.slope * found.error:.2f}, which the velocities now include. "
+            "That assumes the cosmology's fσ8."
+        )
+
 
 def make_twin(model: VelocityModel, survey: Survey, recipe: TwinRecipe | None = None) -> Twin:
     """Calibrate a model for a survey, on a mock with its footprint, n(z), clustering, redshift errors and targets.
@@ -209,7 +219,9 @@ def _log_offset(data: Amplitude, twin: Amplitude, centre: float) -> float:
 
 def _check_match(data: Clustering, twin: Clustering, remedy: str) -> None:
     ratio = np.sqrt(max(data.whole.value, 0) / max(twin.whole.value, 1e-9))
-    is_significant = abs(data.whole.value - twin.whole.value) > _SIGNIFICANT * np.hypot(data.whole.error, twin.whole.error)
+    is_significant = abs(data.whole.value - twin.whole.value) > _SIGNIFICANT * np.hypot(
+        data.whole.error, twin.whole.error
+    )
     if is_significant and not 1 / _WORST_MATCH < ratio < _WORST_MATCH:
         raise InputError(
             f"the galaxies cluster {ratio:.2f} times as strongly as their twin's, which therefore cannot calibrate "

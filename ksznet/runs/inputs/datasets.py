@@ -5,7 +5,7 @@ from dataclasses import replace
 from ksznet.analysis.evaluation import with_truth
 from ksznet.catalog import Box
 from ksznet.config.data import MapData, VolumeData
-from ksznet.config.jobs import EvaluateJob
+from ksznet.config.jobs import SurveyJob
 from ksznet.config.models import MapModelOptions
 from ksznet.errors import InputError, blaming
 from ksznet.mocks.suite import Universe
@@ -19,7 +19,7 @@ from ksznet.runs.session import Run
 _OWN_BOX_OPTIONS = ("clusters", "box", "redshift", "min_mass", "min_tracer_mass", "buffer")
 
 
-def training_set(run: Run[EvaluateJob], buffer: float) -> Dataset:
+def training_set(run: Run[SurveyJob], buffer: float) -> Dataset:
     """The data of `data=`. `buffer` [Mpc/h] is the model's default for the gap between the parts of a user's box."""
     settings = run.settings
     if isinstance(settings.model, MapModelOptions):
@@ -40,15 +40,15 @@ def training_set(run: Run[EvaluateJob], buffer: float) -> Dataset:
     )
 
 
-def galaxy_targets(run: Run[EvaluateJob]) -> Targets:
+def galaxy_targets(run: Run[SurveyJob]) -> Targets:
     """The targets of a model that predicts from galaxies: on the user's sky, in their box, or in the mock."""
     settings = run.settings
     if settings.catalog.path or (settings.galaxies.path and settings.data.kind == "box"):
         if isinstance(settings.data, VolumeData) and settings.data.path:
             raise InputError("give either a sky catalogue (catalog.path) or a periodic box (data.path), not both")
         run.request.refuse(["map"], "this model predicts from galaxies")
-        clusters = with_truth(tables.clusters(settings.catalog, settings.cosmology, run.cuts))
-        return Targets(*surveys.volume_around(clusters, settings.galaxies, run.cuts, run.note))
+        survey = surveys.survey_of(settings.catalog, settings.galaxies, settings.cosmology, run.cuts, run.note)
+        return Targets(survey.volume, survey.targets, survey)
 
     data = _volume_data(run)
     if data.path:
@@ -58,7 +58,7 @@ def galaxy_targets(run: Run[EvaluateJob]) -> Targets:
     return mock_targets(_mock(run, data), "test", survey=data.kind == "survey", redshift_space=data.redshift_space)
 
 
-def map_targets(run: Run[EvaluateJob]) -> Targets:
+def map_targets(run: Run[SurveyJob]) -> Targets:
     """The targets of a model that reads a map: the user's clusters on their map, or the mock's."""
     settings = run.settings
     run.request.refuse(["galaxies", "data.path"], "this model predicts from a map")
@@ -74,7 +74,7 @@ def map_targets(run: Run[EvaluateJob]) -> Targets:
     return Targets(scene, scene.catalog)
 
 
-def _volume_data(run: Run[EvaluateJob]) -> VolumeData:
+def _volume_data(run: Run[SurveyJob]) -> VolumeData:
     """The `data` section, once it is clear that no option for other data would be ignored."""
     data = run.settings.data
     if isinstance(data, MapData):
@@ -85,13 +85,13 @@ def _volume_data(run: Run[EvaluateJob]) -> VolumeData:
     return data
 
 
-def _own_box(run: Run[EvaluateJob], data: VolumeData) -> Box:
+def _own_box(run: Run[SurveyJob], data: VolumeData) -> Box:
     if data.kind != "box":
         raise InputError(f"data.path takes a periodic box, which data={data.kind} is not; use data=rsd or no_rsd")
     return tables.box(data, run.settings.cosmology, run.cuts)
 
 
-def _mock(run: Run[EvaluateJob], data: VolumeData) -> Mock:
+def _mock(run: Run[SurveyJob], data: VolumeData) -> Mock:
     """The mock, with the footprint and n(z) of the user's survey if `galaxies.path` names one."""
     settings = run.settings
     for option in _OWN_BOX_OPTIONS:
@@ -101,5 +101,5 @@ def _mock(run: Run[EvaluateJob], data: VolumeData) -> Mock:
             )
     if not settings.galaxies.path:
         return mock_of(settings)
-    _, selections = surveys.samples(settings.galaxies, Cosmology(**settings.cosmology.given), run.cuts, run.note)
+    selections = surveys.selections_of(settings.galaxies, Cosmology(**settings.cosmology.given), run.cuts, run.note)
     return mock_of(settings, selections)

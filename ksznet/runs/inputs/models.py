@@ -1,6 +1,6 @@
 """The model that `train` fits, and the one that `evaluate` runs."""
 
-from ksznet.config.jobs import EvaluateJob, TrainJob
+from ksznet.config.jobs import SurveyJob, TrainJob
 from ksznet.config.models import LinearOptions, MapModelOptions, NetworkOptions
 from ksznet.errors import InputError
 from ksznet.models.base import Learner, VelocityModel
@@ -26,7 +26,7 @@ def learner_of(run: Run[TrainJob]) -> Learner:
     raise InputError(f"model={options.name} has nothing to train; score it with ksznet evaluate")
 
 
-def model_of(run: Run[EvaluateJob]) -> VelocityModel:
+def model_of(run: Run[SurveyJob]) -> VelocityModel:
     """The model in `checkpoint=`, or else one that needs no training."""
     options = run.settings.model
     if run.settings.checkpoint:

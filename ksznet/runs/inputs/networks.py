@@ -1,10 +1,11 @@
 """A network and its hardware, as the settings or a checkpoint describe them."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import torch
 
-from ksznet.config.jobs import EvaluateJob, ModelJob
+from ksznet.config.jobs import ModelJob, SurveyJob
 from ksznet.config.models import OwnNetworkOptions
 from ksznet.errors import InputError, blaming
 from ksznet.io.checkpoints import load_checkpoint
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from ksznet.models.nn.module import VelocityNetwork
 
 
-def stored_model(run: Run[EvaluateJob], checkpoint: str) -> VelocityModel:
+def stored_model(run: Run[SurveyJob], checkpoint: str) -> VelocityModel:
     """The checkpoint's model, of any kind."""
     stored = load_checkpoint(checkpoint_path(checkpoint))["ksznet"]
     _refuse_contradictions(run, checkpoint, stored)
@@ -29,7 +30,7 @@ def stored_model(run: Run[EvaluateJob], checkpoint: str) -> VelocityModel:
     return NetworkModel(_own_class(run).load_from_checkpoint(checkpoint), hardware_of(run))
 
 
-def starting_network(run: Run[EvaluateJob]) -> "VelocityNetwork":
+def starting_network(run: Run[SurveyJob]) -> "VelocityNetwork":
     """The network that training starts from: that of `checkpoint=`, or else `model=` with random weights."""
     options = run.settings.model
     torch.manual_seed(int(run.rng("weights").integers(2**63)))
@@ -59,7 +60,16 @@ def hardware_of(run: Run[ModelJob]) -> "Hardware":
     )
 
 
-def _network_to_fine_tune(run: Run[EvaluateJob], checkpoint: str) -> "VelocityNetwork":
+def on_one_device(model: VelocityModel) -> VelocityModel:
+    """The model, for a process that runs it alone."""
+    from ksznet.models.nn.prediction import NetworkModel
+
+    if not isinstance(model, NetworkModel):
+        return model
+    return replace(model, hardware=replace(model.hardware, devices=1, nodes=1))
+
+
+def _network_to_fine_tune(run: Run[SurveyJob], checkpoint: str) -> "VelocityNetwork":
     """The checkpoint's network, with this run's learning rate."""
     from ksznet.models.nn.module import VelocityNetwork
 
@@ -75,7 +85,7 @@ def _network_to_fine_tune(run: Run[EvaluateJob], checkpoint: str) -> "VelocityNe
     return network
 
 
-def _own_class(run: Run[EvaluateJob]) -> type["VelocityNetwork"]:
+def _own_class(run: Run[SurveyJob]) -> type["VelocityNetwork"]:
     """The class that the user's config names. A checkpoint never has a say in this."""
     from ksznet.models.nn.module import VelocityNetwork
     from ksznet.runs.inputs.targets import factory
@@ -88,7 +98,7 @@ def _own_class(run: Run[EvaluateJob]) -> type["VelocityNetwork"]:
 
 
 def _refuse_contradictions(
-    run: Run[EvaluateJob], checkpoint: str, stored: dict[str, Any], free: tuple[str, ...] = ()
+    run: Run[SurveyJob], checkpoint: str, stored: dict[str, Any], free: tuple[str, ...] = ()
 ) -> None:
     """A checkpoint fixes its model's settings, so the command line must not give others, except the `free` ones."""
     options = run.settings.model

@@ -1,12 +1,16 @@
 """A user's galaxy survey, as the settings describe it."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from ksznet.catalog import Catalog, Cuts
+import numpy as np
+
+from ksznet.analysis.evaluation import with_truth
+from ksznet.catalog import Catalog, Cuts, joined
+from ksznet.config.common import CosmologySettings
 from ksznet.config.section import as_list
-from ksznet.config.tables import GalaxySettings
+from ksznet.config.tables import CatalogSettings, GalaxySettings
 from ksznet.errors import InputError, blaming
 from ksznet.io.maps import MapFile, read_completeness
 from ksznet.physics.cosmology import Cosmology
@@ -14,49 +18,66 @@ from ksznet.runs.inputs import tables
 from ksznet.velocity.coverage import beyond_the_galaxy
 from ksznet.velocity.repeats import redundant_samples
 from ksznet.velocity.selection import Selection
-from ksznet.velocity.volume import Volume, survey_volume
+from ksznet.velocity.survey import Survey
 
 log = logging.getLogger(__name__)
 
 Note = Callable[[str], None]
 
 
-def volume_around(
-    clusters: Catalog, options: GalaxySettings, cuts: Cuts, note: Note = log.warning
-) -> tuple[Volume, Catalog]:
-    """The survey as a volume whose targets are the `clusters` inside it, and those clusters, row for row."""
-    catalogs, selections = _read(options, clusters.cosmology, cuts, note)
-    volume = survey_volume(catalogs, selections, clusters, cuts, _names(options))
-    inside = cuts.record("the catalogue", "outside the galaxy survey", volume.observed)
-    return volume.select(inside), clusters.select(inside)
+def survey_of(
+    catalog: CatalogSettings,
+    galaxies: GalaxySettings,
+    cosmology: CosmologySettings,
+    cuts: Cuts,
+    note: Note = log.warning,
+) -> Survey:
+    """The survey around the objects of `catalog.path`. Without that, its targets are the galaxies themselves."""
+    if catalog.path is None:
+        catalogs, selections, names = _read(galaxies, cosmology.given, cuts, note, whole=True)
+        targets = _as_targets(catalogs)
+    else:
+        targets = tables.clusters(catalog, cosmology, cuts)
+        catalogs, selections, names = _read(galaxies, targets.cosmology, cuts, note)
+    kind = "galaxies" if catalog.path is None else catalog.kind
+    with blaming(", ".join(filter(None, [catalog.path, *as_list(galaxies.path)]))):
+        return Survey.around(with_truth(targets), catalogs, selections, kind=kind, cuts=cuts, names=names)
 
 
-def samples(
+def selections_of(
     options: GalaxySettings, cosmology: Cosmology, cuts: Cuts, note: Note = log.warning
-) -> tuple[list[Catalog], list[Selection]]:
-    """The survey's distinct samples, and their selection functions."""
-    catalogs, selections = _read(options, cosmology, cuts, note)
-    redundant = redundant_samples(catalogs, _names(options), cuts)
-    distinct = [number for number in range(len(catalogs)) if number not in redundant]
-    return [catalogs[number] for number in distinct], [selections[number] for number in distinct]
+) -> list[Selection]:
+    """The selection functions of the survey's distinct samples."""
+    return _read(options, cosmology, cuts, note)[1]
+
+
+def _as_targets(samples: list[Catalog]) -> Catalog:
+    """All the galaxies. With several files, the column `sample` tells which one `row` counts in."""
+    if len(samples) == 1:
+        return samples[0]
+    return joined([sample.with_columns({"sample": np.full(len(sample), n)}) for n, sample in enumerate(samples)])
 
 
 def _read(
-    options: GalaxySettings, cosmology: Cosmology, cuts: Cuts, note: Note
-) -> tuple[list[Catalog], list[Selection]]:
-    """Each file of `galaxies.path`, and its selection function."""
+    options: GalaxySettings, cosmology: Cosmology | Mapping[str, float], cuts: Cuts, note: Note, whole: bool = False
+) -> tuple[list[Catalog], list[Selection], list[str]]:
+    """Each distinct file of `galaxies.path`, its selection function and its name."""
     paths = as_list(options.path)
     catalogs = []
     selections = []
     for path, companion in zip(paths, _companions(options), strict=True):
         log.info("Reading %s", path if companion is None else f"{path} and {companion}")
-        galaxies = tables.galaxies(path, options, cosmology, cuts)
+        galaxies = tables.galaxies(path, options, cosmology, cuts, whole)
+        cosmology = galaxies.cosmology  # all samples take that of the first
         selection = _selection(galaxies, path, companion, options, cuts)
         for text in selection.notes:
             note(f"{Path(path).name}: {text}")
         catalogs.append(galaxies)
         selections.append(selection)
-    return catalogs, selections
+    names = [Path(path).name for path in paths]
+    redundant = redundant_samples(catalogs, names, cuts)
+    distinct = [number for number in range(len(catalogs)) if number not in redundant]
+    return [catalogs[n] for n in distinct], [selections[n] for n in distinct], [names[n] for n in distinct]
 
 
 def _companions(options: GalaxySettings) -> Sequence[str | None]:
@@ -85,7 +106,3 @@ def _selection(galaxies: Catalog, path: str, companion: str | None, options: Gal
     completeness = read_completeness(file)
     with blaming(f"{path} with {companion}"):
         return Selection.from_mask(galaxies, completeness)
-
-
-def _names(options: GalaxySettings) -> list[str]:
-    return [Path(path).name for path in as_list(options.path)]

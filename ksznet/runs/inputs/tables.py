@@ -1,6 +1,6 @@
 """A user's catalogues and boxes, as the settings describe them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -32,15 +32,22 @@ def layout(options: CatalogSettings | GalaxySettings | VolumeData) -> Layout:
 def recipe(options: CatalogSettings | GalaxySettings) -> Recipe:
     """The cuts and the derived columns that the options of one section ask for."""
     z_range = None if options.z_range is None else (options.z_range[0], options.z_range[1])
+    photometric = {name: value for name, value in options.photometric.items() if value is not None}
+    shared = Recipe(
+        z_range=z_range,
+        sigma_z=options.sigma_z,
+        photometric=photometric,
+        photometric_sigma_z=options.photometric_sigma_z,
+    )
     if isinstance(options, GalaxySettings):
-        return Recipe(weight_factors=tuple(map(tuple, options.weight_factors)), z_range=z_range)
-    return Recipe(
+        return replace(shared, weight_factors=tuple(map(tuple, options.weight_factors)))
+    return replace(
+        shared,
         richness=options.richness,
         flags={name: value for name, value in options.flags.items() if value is not None},
         fallback_z=options.fallback_z,
         h=options.h,
         mass_definition=options.mass_definition,
-        z_range=z_range,
         min_mass=options.min_mass,
         comoving_velocities=options.comoving_velocities,
         true_velocities=options.true_velocities,
@@ -62,9 +69,11 @@ def clusters(
     )
 
 
-def galaxies(path: str, options: GalaxySettings, cosmology: Cosmology, cuts: Cuts) -> Catalog:
-    """One file of `galaxies.path`."""
-    return read_catalog(path, cosmology, layout=layout(options), recipe=recipe(options), cuts=cuts, tracers=True)
+def galaxies(
+    path: str, options: GalaxySettings, cosmology: Cosmology | Mapping[str, float], cuts: Cuts, whole: bool = False
+) -> Catalog:
+    """One file of `galaxies.path`. Galaxies that are the targets too are read `whole`, with all their columns."""
+    return read_catalog(path, cosmology, layout=layout(options), recipe=recipe(options), cuts=cuts, tracers=not whole)
 
 
 def randoms(path: str, options: GalaxySettings, cosmology: Cosmology, cuts: Cuts) -> Catalog:
@@ -76,9 +85,12 @@ def randoms(path: str, options: GalaxySettings, cosmology: Cosmology, cuts: Cuts
 def randoms_reading(options: GalaxySettings) -> tuple[Layout, Recipe]:
     """Randoms are read like the galaxies, but carry a weight only in some surveys, and never its factors."""
     own_layout = replace(
-        layout(options), optional=frozenset({"weight"}), table=options.randoms_table, table_option="randoms_table"
+        layout(options),
+        optional=frozenset({"weight", "z_err"}),
+        table=options.randoms_table,
+        table_option="randoms_table",
     )
-    return own_layout, replace(recipe(options), weight_factors=())
+    return own_layout, replace(recipe(options), weight_factors=(), sigma_z=None, photometric={})
 
 
 def box(data: VolumeData, cosmology: CosmologySettings, cuts: Cuts) -> Box:
