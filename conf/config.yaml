@@ -3,6 +3,7 @@
 defaults:
   - _self_
   - cosmology: default
+  - mock: boss
   - data: rsd
   - model: cnn3d
   - logger: wandb

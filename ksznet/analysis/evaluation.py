@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ksznet.analysis.twin.twin import Twin, make_twin
-from ksznet.catalog import Catalog, Cuts, Points, Provenance
+from ksznet.catalog import OWN_CORRELATION, Catalog, Cuts, Points, Provenance
 from ksznet.errors import InputError
 from ksznet.io.results import HIDDEN, INLINE, OPTIONAL
 from ksznet.models.base import Prediction, VelocityModel
@@ -96,6 +96,8 @@ class Evaluation:
             return objects
         if prediction.tau is not None:
             objects = replace(objects, temperature=prediction.temperature).with_columns({"tau": prediction.tau})
+        if self.calibration:
+            objects = objects.with_columns({OWN_CORRELATION: self.calibration.calibration.correlations(objects)})
         return objects.with_velocities(prediction.v_los, self.provenance, prediction.v_los_err)
 
 

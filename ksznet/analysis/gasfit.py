@@ -13,7 +13,7 @@ from ksznet.analysis.observation import as_companion
 from ksznet.analysis.resampling import StackedProfile, resampled
 from ksznet.analysis.screening import screen, with_masses
 from ksznet.analysis.stack import Stack
-from ksznet.analysis.velocity_scale import VelocityScale, refuse_second_calibration
+from ksznet.analysis.velocity_scale import VelocityScale
 from ksznet.catalog import Catalog, Cuts
 from ksznet.errors import InputError
 from ksznet.io.catalogs import CatalogLike, as_catalog
@@ -46,10 +46,11 @@ class GasFitSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class GasFit:
-    """The amplitude of the gas model in a stack. Each amplitude has its statistical error in `_err`.
+    """The amplitude of the gas model in a stack. Each amplitude has its error in `_err`.
 
     Attributes:
         f_gas: The gas mass within R500, over M500.
+        f_gas_err_calibration: The part of its error that the velocities' calibration adds to the statistical one.
         snr: The detection's S/N, which does not rest on the velocities' calibration.
         m_gas: The sample's mean gas mass within R500 [Msun/h].
         tau500: The sample's mean σ_T ∫₀^R500 n_e dr.
@@ -59,6 +60,7 @@ class GasFit:
 
     f_gas: float | None = None
     f_gas_err: float | None = None
+    f_gas_err_calibration: float | None = None
     snr: float
     m_gas: float | None = None
     m_gas_err: float | None = None
@@ -79,8 +81,8 @@ class GasModel:
         stack: A stack with velocities and masses, on a temperature map with a beam.
         clusters: The objects whose gas is painted: those of the stack, and their neighbours that it dropped as masked.
         profile: The shape of the gas.
-        r_v: For velocities that carry no record of their calibration: 1 if they are calibrated, or their correlation
-            with the truth if they have its rms. Without either, a fit has an S/N but no f_gas.
+        r_v: The velocities' correlation with the truth, in place of the one that they record; see `VelocityScale`.
+            Without either, a fit has an S/N but no f_gas.
         other_bands: Maps at other frequencies, for the matched filter.
     """
 
@@ -93,7 +95,7 @@ class GasModel:
     def __post_init__(self) -> None:
         if lacking := self.lacks(self.stack):
             raise InputError(lacking)
-        refuse_second_calibration(self.painted.provenance, self.r_v)
+        VelocityScale.of(self.stack.catalog, self.r_v)  # a wrong r_v fails before the work
         self.profile.check()
 
     @staticmethod
@@ -117,7 +119,7 @@ class GasModel:
     @property
     def scale(self) -> VelocityScale:
         """What is known of the velocities' calibration."""
-        return VelocityScale.of(self.painted.provenance, self.r_v)
+        return VelocityScale.of(self.stack.catalog, self.r_v)
 
     @cached_property
     def filtered(self) -> Array:
@@ -201,13 +203,16 @@ class GasModel:
         m500 = objects.require("m500")
         mean_mass = float(m500.mean())
         mean_tau = float(tau500(self.profile, 1.0, m500, objects.z, objects.cosmology).mean())
+        calibration_error = abs(fit.amplitude) * self.scale.error
+        error = float(np.hypot(fit.amplitude_err, calibration_error))
         return GasFit(
             f_gas=fit.amplitude,
-            f_gas_err=fit.amplitude_err,
+            f_gas_err=error,
+            f_gas_err_calibration=calibration_error,
             snr=fit.snr,
             m_gas=fit.amplitude * mean_mass,
-            m_gas_err=fit.amplitude_err * mean_mass,
+            m_gas_err=error * mean_mass,
             tau500=fit.amplitude * mean_tau,
-            tau500_err=fit.amplitude_err * mean_tau,
+            tau500_err=error * mean_tau,
             reduced_chi2=reduced_chi2,
         )

@@ -15,7 +15,7 @@ from ksznet.analysis.splits import Split
 from ksznet.analysis.stack import Stack
 from ksznet.analysis.stack_result import SampleResult, StackResult, ThumbStack
 from ksznet.analysis.stack_settings import StackSettings
-from ksznet.analysis.velocity_scale import VelocityScale, is_calibrated, refuse_second_calibration
+from ksznet.analysis.velocity_scale import VelocityScale, is_calibrated
 from ksznet.catalog import Catalog, Cuts
 from ksznet.errors import InputError
 from ksznet.io.catalogs import CatalogLike, as_catalog
@@ -53,8 +53,8 @@ def stack_catalog(
         catalog: The objects, as a `Catalog`, a table or a file. Without `v_los`, the result is their plain mean.
         maps: A `SkyMap` or a pixell enmap, in µK or Compton y, alone or with its companions.
         settings: The bins, the filter and the weights.
-        r_v: For velocities that carry no record of their calibration: 1 if they are calibrated, or their correlation
-            with the truth if they have its rms. Without either, the result has a detection but no amplitudes.
+        r_v: The velocities' correlation with the truth, in place of the one that they record. Velocities without a
+            record are taken to have the true rms, or with 1 to be calibrated; without `r_v` they give no amplitudes.
         gas: The gas profile and the estimator of f_gas.
         nulls: Which null tests to run.
         split: Ranges of a column to stack apart as well.
@@ -70,8 +70,7 @@ def stack_catalog(
     if not isinstance(maps, Observation):
         maps = Observation(maps)
     maps = maps.with_common_mask()
-    notes = _check_r_v(catalog, settings.probe, r_v)
-    scale = VelocityScale.of(catalog.provenance, r_v)
+    notes = _check_r_v(catalog, r_v)
     if split:
         split.values(catalog)  # a wrong name fails before the work
 
@@ -83,8 +82,7 @@ def stack_catalog(
 
     model = None
     if not GasModel.lacks(stack):
-        stated = None if is_calibrated(catalog.provenance) else r_v
-        model = GasModel(stack, catalog, gas.profile, r_v=stated, other_bands=other_bands)
+        model = GasModel(stack, catalog, gas.profile, r_v=r_v, other_bands=other_bands)
     samples = Samples(stack, catalog, model, gas=gas, seed=seed)
     data, whole = samples.sample()
     injected_profile = samples.injected_profile()
@@ -101,7 +99,7 @@ def stack_catalog(
         velocities=None if catalog.v_los is None else catalog.provenance,
         n_regions=data.n_samples,
         snr_paper=None if stack.is_plain else paper_snr(probe, data),
-        thumbstack=_thumbstack(stack, data, scale),
+        thumbstack=_thumbstack(stack, data, VelocityScale.of(stack.catalog, r_v)),
         injected_f_gas=None if injected_profile is None else gas.injected,
         injected_profile_uk=injected_profile,
         splits=splits,
@@ -130,9 +128,8 @@ def paper_snr(probe: Probe, data: StackedProfile) -> float | None:
     return float(np.sqrt(inner.chi2))
 
 
-def _check_r_v(catalog: Catalog, probe: Probe, r_v: float | None) -> list[str]:
-    """Refuse an `r_v` that has no use, and say what it does for calibrated velocities."""
-    origin = catalog.provenance
+def _check_r_v(catalog: Catalog, r_v: float | None) -> list[str]:
+    """Refuse an `r_v` that has no use, and say what it does to calibrated velocities."""
     if r_v is None:
         return []
     if catalog.v_los is None:
@@ -140,12 +137,10 @@ def _check_r_v(catalog: Catalog, probe: Probe, r_v: float | None) -> list[str]:
             "stack.r_v is given, but the catalogue has no v_los; name its velocities with "
             "catalog.columns.v_los=COLUMN, or drop stack.r_v for the plain mean"
         )
-    if not isinstance(probe, Apertures):
-        refuse_second_calibration(origin, r_v)
-    if r_v == 1 or not is_calibrated(origin):
+    slope = VelocityScale.of(catalog, r_v).slope
+    if slope is None or slope == 1 or not is_calibrated(catalog.provenance):
         return []
-    source = "their own recorded correlation" if origin.r else "stack.r_v"
-    return [f"These velocities are already calibrated, so stack.r_v does not scale f_gas; thumbstack uses {source}."]
+    return [f"stack.r_v replaces the recorded correlation of {r_v / slope:.2f}, which divides f_gas by {slope:.2f}."]
 
 
 def _can_test(sample: SampleResult) -> bool:
@@ -153,13 +148,14 @@ def _can_test(sample: SampleResult) -> bool:
 
 
 def _thumbstack(stack: Stack, data: StackedProfile, scale: VelocityScale) -> ThumbStack | None:
-    if stack.is_plain or scale.slope is None or not isinstance(stack.settings.probe, Apertures):
+    if stack.is_plain or scale.slope is None or scale.r is None or not isinstance(stack.settings.probe, Apertures):
         return None
     factors = stack.velocity_normalisation(scale.r)
     return ThumbStack(
         profile=data.values * factors,
         covariance=data.covariance * np.outer(factors, factors),
         v_rms_kms=float(stack.catalog.require("v_los").std() * scale.slope / scale.r),
+        calibration_error=scale.error,
     )
 
 

@@ -45,11 +45,14 @@ class ThumbStack:
         profile: One value for each aperture [µK arcmin²], positive for gas.
         covariance: Theirs.
         v_rms_kms: The rms of the true velocities, as the catalogue's and their correlation with the truth imply.
+        calibration_error: The relative error of the velocities' calibration, which all apertures share. It is not
+            in `covariance`.
     """
 
     profile: Array
     covariance: Array
     v_rms_kms: float | None = None
+    calibration_error: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +85,7 @@ class SampleResult:
     snr_template: str | None = None
     f_gas: float | None = None
     f_gas_err: float | None = None
+    f_gas_err_calibration: float | None = None
     m_gas: float | None = None
     m_gas_err: float | None = None
     tau500: float | None = None

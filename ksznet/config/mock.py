@@ -55,6 +55,29 @@ class MockSurvey(Section):
     """The randoms for each galaxy."""
 
 
+class MockCone(Section):
+    """A survey that evolves with redshift, and whose galaxies have their hosts' velocities as v_true."""
+
+    enabled: bool = False
+    """Without it, the survey is cut from one snapshot, and holds the galaxies of mock.galaxies."""
+    clustering: PositiveFloat | None = None
+    """The galaxies' bias times the growth factor. By default they fill the heaviest halos."""
+    satellite_fraction: float = Field(default=0.12, ge=0, le=0.6)
+    """The share of them that are satellites."""
+    sigma_z: float = Field(default=0, ge=0, le=0.1)
+    """σ_z / (1 + z) of the photometric galaxies."""
+    photometric_share: float = Field(default=1, ge=0, le=1)
+    """The share of the galaxies that have that error."""
+    cluster_sigma_z: float = Field(default=0, ge=0, le=0.1)
+    """σ_z / (1 + z) of the clusters."""
+
+    @model_validator(mode="after")
+    def _check_enabled(self) -> Self:
+        if not self.enabled and self.model_dump(exclude_defaults=True):
+            raise ValueError("these options need mock.cone.enabled=true")
+        return self
+
+
 class MockSky(Section):
     """The sky behind the survey."""
 
@@ -118,6 +141,7 @@ class MockSettings(Section):
     box: MockBox = Field(default_factory=MockBox)
     galaxies: MockGalaxies = Field(default_factory=MockGalaxies)
     survey: MockSurvey = Field(default_factory=MockSurvey)
+    cone: MockCone = Field(default_factory=MockCone)
     sky: MockSky = Field(default_factory=MockSky)
     highres: MockHighres = Field(default_factory=MockHighres)
 

@@ -28,8 +28,7 @@ class StackOptions(Section):
     estimator: Literal["matched", "profile"] = "matched"
     """f_gas from a matched filter, or from a fit to the profile as in Tanimura et al."""
     r_v: float | None = Field(default=None, ge=0.01, le=1)
-    """Needed for f_gas from velocities of unknown origin: 1 if they are calibrated, or, if they have the true rms,
-    their correlation with the truth."""
+    """The velocities' correlation with the truth, in place of the recorded one. 1 says that they are calibrated."""
     split: str | None = None
     """A column to split the sample by."""
     split_edges: list[float] | None = Field(default=None, min_length=2)

@@ -28,6 +28,8 @@ class BoxRecipe:
         steps: The time steps from z = 9.
         redshift: Where the steps end.
         min_halo_mass: M200m [Msun/h] of the lightest halos.
+        fixed_amplitudes: Whether every mode starts with its mean power, and only its phase is random (Angulo & Pontzen
+            2016). Such a box has far less cosmic variance.
     """
 
     size: float = 1000.0
@@ -35,6 +37,7 @@ class BoxRecipe:
     steps: int = 7
     redshift: float = 0.47
     min_halo_mass: float = 6e12
+    fixed_amplitudes: bool = False
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,7 @@ def simulate_box(recipe: BoxRecipe, cosmology: Cosmology, rng: np.random.Generat
     mesh = Mesh.cubic(recipe.size, recipe.mesh)
     n_bytes = _BYTES_PER_PARTICLE * mesh.n_nodes
     require_memory(n_bytes, f"an N-body box of {recipe.mesh}³ particles", "lower mock.box.mesh")
-    linear = linear_field(mesh, cosmology, rng)
+    linear = linear_field(mesh, cosmology, rng, recipe.fixed_amplitudes)
     particles = evolve(mesh, linear, recipe.redshift, cosmology, recipe.steps)
     halos = find_halos(
         mesh, linear, particles, min_mass=recipe.min_halo_mass, redshift=recipe.redshift, cosmology=cosmology

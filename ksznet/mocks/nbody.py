@@ -25,9 +25,11 @@ class Particles:
     velocities: Array
 
 
-def linear_field(mesh: Mesh, cosmology: Cosmology, rng: np.random.Generator) -> Array:
-    """The spectrum of a Gaussian linear density field, as it would be today."""
+def linear_field(mesh: Mesh, cosmology: Cosmology, rng: np.random.Generator, fixed_amplitudes: bool = False) -> Array:
+    """The spectrum of a linear density field as it would be today: Gaussian, or with only its phases random."""
     noise = mesh.forward(rng.standard_normal(mesh.shape, dtype=np.float32))
+    if fixed_amplitudes:
+        noise *= np.float32(mesh.n_nodes**0.5) / np.maximum(np.abs(noise), np.float32(1e-9))
     return mesh.filter(noise, lambda k: np.sqrt(matter_power(k, 0, cosmology) / mesh.cell**3))
 
 

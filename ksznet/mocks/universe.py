@@ -13,6 +13,7 @@ from ksznet.catalog import Box, Catalog, Points
 from ksznet.io.cache import Cache
 from ksznet.io.shards import Shard, write_shard
 from ksznet.mocks.box import BoxRecipe, Snapshot, observe_box, simulate_box
+from ksznet.mocks.cone_recipe import ConeRecipe
 from ksznet.mocks.galaxies import Occupation
 from ksznet.mocks.lightcone import cap, observe_survey
 from ksznet.mocks.seeds import stream
@@ -39,6 +40,7 @@ class Mock:
         selections: The survey's samples; by default one that is like BOSS, on a round cap.
         cluster_z_range: The redshifts of the survey's clusters.
         survey_min_m500: The least mass of a cluster in the survey [Msun/h].
+        cone: Makes the survey an evolving light cone, with these galaxies. Without it, it is cut from the one snapshot.
         cache: Where the boxes' halos are kept, so that each is simulated once.
     """
 
@@ -51,6 +53,7 @@ class Mock:
     selections: Sequence[Selection] = ()
     cluster_z_range: tuple[float, float] = (0.25, 0.55)
     survey_min_m500: float = 5e13
+    cone: ConeRecipe | None = None
     cache: Cache = field(default_factory=Cache, compare=False)
 
     def rng(self, *names: object) -> np.random.Generator:
@@ -79,9 +82,11 @@ class Mock:
 
     def survey(self, name: str, view: int = 0) -> tuple[list[Catalog], Catalog]:
         """The galaxies of each sample, and the clusters, as seen from the `view`-th place in the box `name`."""
+        rng = self.rng("survey", name, view)
+        if self.cone:
+            return self.cone.observe(self.snapshot(name), self.samples, self.survey_min_m500, self.cluster_z_range, rng)
         box = self.box(name, self._peak_density)
         heavy = box.clusters.select(np.asarray(box.clusters.mass) > self.survey_min_m500)
-        rng = self.rng("survey", name, view)
         return observe_survey(replace(box, clusters=heavy), self.samples, self.cluster_z_range, rng)
 
     @cached_property

@@ -115,8 +115,20 @@ def test_r_v_states_the_calibration_once(clusters, sky, clean):
     assert analyse(foreign, sky, r_v=0.5).f_gas == pytest.approx(2 * clean.f_gas)
     with pytest.raises(ksznet.InputError, match="already calibrated"):
         ksznet.GasModel(ksznet.Stack.build(clusters, sky, BINS), clusters, PROFILE, r_v=0.5)
-    apertures = analyse(clusters, sky, APERTURES, r_v=0.5)
-    assert apertures.f_gas == pytest.approx(clean.f_gas) and "already calibrated" in apertures.notes[0]
+    predicted = replace(clusters, provenance=Provenance("galaxies", "flownet", "posterior", 0.8))
+    overridden = analyse(predicted, sky, r_v=0.4)
+    assert overridden.f_gas == pytest.approx(2 * clean.f_gas) and "divides f_gas by 0.50" in overridden.notes[0]
+
+
+def test_a_twins_record_sets_the_error_and_the_normalisation_of_any_part(clusters, sky, clean):
+    origin = Provenance("galaxies", "linear", "posterior", r=0.6, v_rms=300.0, error=0.1)
+    part = replace(clusters, provenance=origin).with_columns({"r_v": np.full(len(clusters), 0.8)})
+    result = analyse(part, sky)
+    assert result.f_gas_err == pytest.approx(np.hypot(clean.f_gas_err, 0.1 * clean.f_gas)) and result.snr == clean.snr
+    exact, own = (analyse(catalog, sky, APERTURES).thumbstack for catalog in (clusters, part))
+    assert own.profile == pytest.approx(exact.profile / 0.8) and own.calibration_error == 0.1
+    by_theory = replace(clusters, provenance=Provenance("galaxies", "linear", "theory"))
+    assert analyse(by_theory, sky, APERTURES).thumbstack is None
 
 
 @pytest.mark.parametrize("n_rows", [1, 20])

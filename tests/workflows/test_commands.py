@@ -176,7 +176,6 @@ def test_a_users_text_stays_text_in_the_report(run, demo):
         ("stack.filter=[2000,3000]", "resolve only"),
         ("stack.bins=[0,0.05,0.1]", "too fine"),
         ("catalog.columns.m500=mass", "no column 'mass'"),
-        ("stack.r_v=0.7", "already calibrated"),
         ("stack.split=richness", "no numeric column 'richness'"),
     ],
 )

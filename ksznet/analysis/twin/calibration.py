@@ -154,6 +154,10 @@ class Calibration:
         """The record that calibrated velocities carry."""
         return replace(origin, calibration="posterior", r=self.r, v_rms=self.v_rms_kms, error=self.error)
 
+    def correlations(self, targets: Catalog) -> Array:
+        """r for objects at the redshift, and with the redshift error, of each target."""
+        return _lookup(self.bins, "r", targets.z, _relative_errors(targets))
+
     def apply(self, prediction: Prediction, targets: Catalog) -> Prediction:
         """The prediction for `targets` with a slope of 1, and with errors that hold 68% of the truths."""
         sigma_z = _relative_errors(targets)

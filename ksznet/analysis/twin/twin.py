@@ -100,7 +100,7 @@ def make_twin(model: VelocityModel, survey: Survey, recipe: TwinRecipe | None = 
         InputError: If no population of halos clusters as the galaxies do.
     """
     recipe = recipe or TwinRecipe()
-    box = replace(recipe.box, redshift=round(survey.volume.redshift, 2))
+    box = replace(recipe.box, redshift=round(survey.volume.redshift, 1), fixed_amplitudes=True)
     mock = Mock(recipe.seed, survey.targets.cosmology, box)
     likeness = Likeness(survey)
     edges = _slice_edges(survey)

@@ -5,13 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from ksznet.config.jobs import MockJob
-from ksznet.config.mock import MockSurvey
+from ksznet.config.mock import MockCone, MockSurvey
 from ksznet.config.section import as_list
 from ksznet.io.cache import Cache
 from ksznet.io.maps import MapFile, read_completeness
 from ksznet.mocks.box import BoxRecipe
+from ksznet.mocks.cone_recipe import ConeRecipe
+from ksznet.mocks.cone_survey import PhotometricErrors
 from ksznet.mocks.galaxies import Occupation
 from ksznet.mocks.lightcone import cap
+from ksznet.mocks.population import Population
 from ksznet.mocks.universe import Mock
 from ksznet.physics.cosmology import Cosmology
 from ksznet.velocity.selection import Selection
@@ -32,7 +35,17 @@ def mock_of(settings: MockJob, selections: Sequence[Selection] = ()) -> Mock:
         selections=selections or _selections(options.survey, cosmology),
         cluster_z_range=(nearest, farthest),
         survey_min_m500=options.survey.min_m500,
+        cone=_cone(options.cone) if options.cone.enabled else None,
         cache=Cache(settings.cache),
+    )
+
+
+def _cone(options: MockCone) -> ConeRecipe:
+    clustering = ((0.0, options.clustering),) if options.clustering else ()
+    return ConeRecipe(
+        population=Population(clustering, options.satellite_fraction),
+        galaxy_errors=PhotometricErrors(options.sigma_z, options.photometric_share) if options.sigma_z else None,
+        cluster_errors=PhotometricErrors(options.cluster_sigma_z) if options.cluster_sigma_z else None,
     )
 
 

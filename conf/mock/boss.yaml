@@ -1,0 +1,1 @@
+# Galaxies like BOSS's, and clusters like WHL's, from one snapshot.
