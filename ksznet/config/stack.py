@@ -17,8 +17,7 @@ class StackOptions(Section):
     unit: Literal["theta500", "arcmin", "deg"] | None = None
     """The unit of the bins."""
     filter: Range | Literal["auto"] | None = "auto"
-    """The multipoles between which a high-pass filter rises, or null. auto is [360,720], but null for apertures
-    and on a Compton-y map."""
+    """The multipoles between which a high-pass rises, or null. auto is [360,720]; null for apertures and y maps."""
     weights: Literal["smooth", "paper", "uniform"] = "smooth"
     """One over a smooth model of each object's variance, one over its measured variance, or equal."""
     max_masked: float = Field(default=0.2, ge=0, le=1)
@@ -28,8 +27,7 @@ class StackOptions(Section):
     estimator: Literal["matched", "profile"] = "matched"
     """f_gas from a matched filter, or from a fit to the profile as in Tanimura et al."""
     r_v: float | None = Field(default=None, ge=0.01, le=1)
-    """Needed for f_gas from velocities of unknown origin: 1 if they are calibrated, or, if they have the true rms,
-    their correlation with the truth."""
+    """For f_gas from velocities of unknown origin: 1 if calibrated, else their correlation with the true ones."""
     split: str | None = None
     """A column to split the sample by."""
     split_edges: list[float] | None = Field(default=None, min_length=2)
