@@ -10,6 +10,8 @@ import numpy as np
 
 import ksznet
 from benchmarks.timing import Line, timed
+from ksznet.analysis.evaluation import Evaluation
+from ksznet.io.results import serialise
 from ksznet.mocks.cluster_sky import SkyRecipe
 from ksznet.mocks.components import KineticSz
 from ksznet.mocks.gas import GAS_MODELS
@@ -20,7 +22,7 @@ from ksznet.models.trees.regressors import TreeSettings
 from ksznet.models.trees.scenes import through_beam
 from ksznet.report.page import render
 from ksznet.report.style import save
-from ksznet.report.velocities import against_truth
+from ksznet.report.velocities import evaluation_figures
 
 _SIZES = {  # the box, the survey's area, the sky's nside, and the length in degrees of a high-resolution strip
     "small": (ksznet.BoxRecipe(400, 96), 900, 512, 10),
@@ -29,6 +31,7 @@ _SIZES = {  # the box, the survey's area, the sky's nside, and the length in deg
 
 
 def steps() -> Iterator[Line]:
+    """The time of each step, at each size."""
     for size, arguments in _SIZES.items():
         yield from (line._replace(job=f"{line.job} ({size})") for line in _steps(*arguments))
 
@@ -56,10 +59,9 @@ def _steps(recipe: ksznet.BoxRecipe, area: float, nside: int, strip: float) -> l
     volume = step("the survey's mesh", lambda: ksznet.survey_volume(galaxies, [selection], clusters))
     step(f"{len(volume):,} velocities, linear theory", lambda: ksznet.linear_velocities(replace(volume)))
     for name in ("cnn3d_rsd", "best_rsd"):
-        velocities = step(
-            f"the same, `{name}`", lambda name=name: ksznet.load_model(name).predict(replace(volume))
-        ).v_los
-    step("their figure and report", lambda: _report(clusters.v_true, velocities))
+        step(f"the same, `{name}`", lambda name=name: ksznet.load_model(name).predict(replace(volume)))
+    evaluation = ksznet.evaluate(ksznet.LinearModel(), ksznet.Targets(volume, clusters))
+    step("their figure and report", lambda: _report(replace(evaluation, baselines=None, others={})))
 
     pure = _pure_scene(halos, recipe, strip, rng)
     band = SIMONS_OBSERVATORY.band(145)
@@ -88,9 +90,10 @@ def _pure_scene(
     return scene.select(rng.permutation(np.flatnonzero(scene.clear)))
 
 
-def _report(true: np.ndarray, predicted: np.ndarray) -> str:
+def _report(evaluation: Evaluation) -> str:
     result = {"summary": "", "command": "", "cuts": [], "notes": [], "inputs": {}, "versions": {}, "seed": 0}
+    ((name, figure),) = evaluation_figures(evaluation)
     with TemporaryDirectory() as folder:
-        image = Path(folder) / "velocities.png"
-        save(against_truth({"model": (true, predicted)}), image, image.with_suffix(".pdf"))
-        return render("evaluate", result, ksznet.scores(predicted, true), [image])
+        image = Path(folder) / f"{name}.png"
+        save(figure, image, image.with_suffix(".pdf"))
+        return render("evaluate", result, serialise(evaluation.score), [image])

@@ -187,9 +187,13 @@ class MockWriter:
             self._write_map(path, sky)
             if band is instrument.bands[0]:
                 write_map(files.mask, geometry, {"TMASK": np.asarray(sky.good)}, nested=self.like_surveys)
-                for half_path, half in zip(files.halves, band.halves(sky, self.mock.rng("halves")), strict=False):
-                    self._write_map(half_path, half)
+                self._write_halves(files.halves, band, sky)
         return files
+
+    def _write_halves(self, paths: list[Path], band: Band, sky: SkyMap) -> None:
+        halves = band.halves(sky, self.mock.rng("halves"))
+        for path in paths:
+            self._write_map(path, next(halves))
 
     def _write_map(self, path: Path, sky: SkyMap) -> None:
         if self.like_surveys:  # Planck's files are in kelvin, and do not state their beam
