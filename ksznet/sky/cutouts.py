@@ -8,55 +8,88 @@ from torch import Tensor
 
 from ksznet.limits import BATCH_ELEMENTS
 from ksznet.physics.constants import Array
+from ksznet.sky.convert import MapLike, as_sky_map
 from ksznet.sky.maps import SkyMap
 from ksznet.sky.measure import CPU
 
+_NODES_PER_RING = 8  # in the table of ring numbers: so fine that interpolating it replaces a search
+_PIXELS_PER_SAMPLE = 4  # two on each of two rings
 
-def cutouts(sky: SkyMap, directions: Array, step: Array, size: int, device: torch.device = CPU) -> Iterator[Tensor]:
-    """Batches of `size`² gnomonic images with pixels of `step`[i] radians: rows run north and columns east.
 
-    `directions` are in the map's frame. A sample that touches a masked pixel or leaves the map is NaN.
+def cutouts(sky: MapLike, directions: Array, step: Array, size: int, device: torch.device = CPU) -> Iterator[Tensor]:
+    """Gnomonic images around objects, whose rows run north and whose columns run east.
+
+    Args:
+        sky: The map, as a `SkyMap` or a pixell `enmap`.
+        directions: The objects' unit vectors, (n, 3), in the map's frame.
+        step: The side of a pixel in each object's image [radians].
+        size: The number of pixels along each side.
+        device: Where to compute.
+
+    Yields:
+        Batches of images, (objects, size, size), in the objects' order. A sample that touches a masked pixel or leaves
+        the map is NaN.
     """
-    g = sky.geometry
-    values = sky.values if sky.good is None else np.where(sky.good, sky.values, np.float32(np.nan))
-    pixels = torch.as_tensor(values, device=device)
+    interpolate = _Interpolator(sky if isinstance(sky, SkyMap) else as_sky_map(sky), device)
     theta = np.arccos(np.clip(directions[:, 2], -1, 1))
     columns = np.stack([np.sin(theta), np.cos(theta), np.arctan2(directions[:, 1], directions[:, 0]), step])
     objects = torch.as_tensor(columns, dtype=torch.float32, device=device)[..., None, None]
     offsets = torch.arange(size, device=device) - (size - 1) / 2
+    per_batch = max(1, BATCH_ELEMENTS[device.type] // _PIXELS_PER_SAMPLE // size**2)
 
-    # A table of fractional ring numbers, fine enough that interpolating it replaces a search.
-    fine = np.diff(g.theta).min() / 8
-    nodes = g.theta[0] + fine * np.arange(-8, np.ptp(g.theta) / fine + 10)
-    ring_at = torch.as_tensor(np.interp(nodes, g.theta, np.arange(len(g.theta))), dtype=torch.float32, device=device)
-    reach = (g.theta[0] - 8 * fine, g.theta[-1] + 8 * fine)
-    rings = [torch.as_tensor(a, device=device) for a in (g.circle, g.start, g.length)]
-    phi0 = torch.as_tensor(g.phi0 / (2 * np.pi), dtype=torch.float32, device=device)
-
-    for sin, cos, phi, width in objects.split(max(1, BATCH_ELEMENTS[device.type] // 4 // size**2), dim=1):
-        east, north = width * offsets, width * offsets[:, None]
+    for sin, cos, phi, width in objects.split(per_batch, dim=1):
+        east = width * offsets
+        north = width * offsets[:, None]
+        # A sample's vector, in the tangent plane, has these parts away from the polar axis and along it.
         outward = sin - north * cos
-        sample_theta = torch.atan2(torch.hypot(outward, east), cos + north * sin)
+        upward = cos + north * sin
+        sample_theta = torch.atan2(torch.hypot(outward, east), upward)
         turns = torch.atan2(east, outward).add_(phi).div_(2 * np.pi)
-
-        node = ((sample_theta - nodes[0]) / fine).clamp_(0, len(nodes) - 2)
-        ring = torch.lerp(_take(ring_at, node.int()), _take(ring_at, node.int() + 1), node.frac())
-        upper = ring.int().clamp_(max=len(g.theta) - 2)
-        above, below = (
-            _along_ring(pixels, turns - _take(phi0, r), *(_take(a, r) for a in rings)) for r in (upper, upper + 1)
-        )
-        image = torch.lerp(above, below, ring - upper)
-        yield image.masked_fill_((sample_theta < reach[0]) | (sample_theta > reach[1]), np.nan)
+        yield interpolate(sample_theta, turns)
 
 
-def _along_ring(pixels: Tensor, turns: Tensor, circle: Tensor, start: Tensor, length: Tensor) -> Tensor:
-    column = turns.sub_(turns.floor()).mul_(circle)
-    left = torch.minimum(column.long(), circle - 1)
-    right = torch.where(left + 1 == circle, 0, left + 1)
-    off_map = torch.maximum(left, right) >= length
-    values = (_take(pixels, (start + index).masked_fill_(off_map, 0)) for index in (left, right))
-    return torch.lerp(next(values), next(values), column - left).masked_fill_(off_map, np.nan)
+class _Interpolator:
+    """A map's value anywhere: linear along the two nearest rings, and then between them."""
+
+    def __init__(self, sky: SkyMap, device: torch.device) -> None:
+        geometry = sky.geometry
+        theta = geometry.theta
+        values = sky.values if sky.good is None else np.where(sky.good, sky.values, np.float32(np.nan))
+        self.pixels = torch.as_tensor(values, device=device)
+        self.circle = torch.as_tensor(geometry.circle, device=device)
+        self.start = torch.as_tensor(geometry.start, device=device)
+        self.length = torch.as_tensor(geometry.length, device=device)
+        self.first_turn = torch.as_tensor(geometry.phi0 / (2 * np.pi), dtype=torch.float32, device=device)
+
+        # Fractional ring numbers at even steps in θ. They reach one ring's spacing beyond each end of the map.
+        self.node_step = np.diff(theta).min() / _NODES_PER_RING
+        self.north = theta[0] - _NODES_PER_RING * self.node_step
+        self.south = theta[-1] + _NODES_PER_RING * self.node_step
+        steps = np.arange(-_NODES_PER_RING, np.ptp(theta) / self.node_step + _NODES_PER_RING + 2)
+        ring_numbers = np.interp(theta[0] + self.node_step * steps, theta, np.arange(len(theta)))
+        self.ring_at = torch.as_tensor(ring_numbers, dtype=torch.float32, device=device)
+
+    def __call__(self, theta: Tensor, turns: Tensor) -> Tensor:
+        """The map at colatitudes [radians] and longitudes [whole turns]."""
+        node = ((theta - self.north) / self.node_step).clamp_(0, len(self.ring_at) - 2)
+        ring = torch.lerp(_take(self.ring_at, node.int()), _take(self.ring_at, node.int() + 1), node.frac())
+        upper = ring.int().clamp_(max=len(self.circle) - 2)
+        image = torch.lerp(self._along_ring(upper, turns), self._along_ring(upper + 1, turns), ring - upper)
+        return image.masked_fill_((theta < self.north) | (theta > self.south), np.nan)
+
+    def _along_ring(self, ring: Tensor, turns: Tensor) -> Tensor:
+        circle = _take(self.circle, ring)
+        start = _take(self.start, ring)
+        from_first = turns - _take(self.first_turn, ring)
+        column = from_first.sub_(from_first.floor()).mul_(circle)
+        left = torch.minimum(column.long(), circle - 1)
+        right = torch.where(left + 1 == circle, 0, left + 1)
+        off_map = torch.maximum(left, right) >= _take(self.length, ring)
+        left_value = _take(self.pixels, (start + left).masked_fill_(off_map, 0))
+        right_value = _take(self.pixels, (start + right).masked_fill_(off_map, 0))
+        return torch.lerp(left_value, right_value, column - left).masked_fill_(off_map, np.nan)
 
 
 def _take(table: Tensor, index: Tensor) -> Tensor:
+    """`table[index]`, but faster."""
     return table.index_select(0, index.flatten()).view_as(index)

@@ -11,6 +11,9 @@ from ksznet.limits import BATCH_ELEMENTS
 from ksznet.physics.constants import Array
 from ksznet.sky.geometry import Geometry
 
+_CLASSES_PER_OCTAVE = 8  # of width: the objects of one class differ by under 9%, which bounds the padding
+_OUTSIDE = 4.0  # a chord longer than any on the unit sphere
+
 
 @dataclass(frozen=True)
 class Discs:
@@ -46,7 +49,7 @@ class Discs:
 
 
 def chord(angle: Array) -> Array:
-    """The straight distance between two unit vectors `angle` radians apart."""
+    """The straight distance, 2 sin(θ/2), between two unit vectors that are θ = `angle` radians apart."""
     return 2 * np.sin(np.minimum(angle, np.pi) / 2)
 
 
@@ -61,19 +64,24 @@ def iterate_discs(geometry: Geometry, directions: Array, radius: Array, device: 
     first = np.searchsorted(geometry.theta, theta - radius)
     rings = np.searchsorted(geometry.theta, theta + radius) - first
     nearest = np.minimum(first + rings // 2, len(geometry.theta) - 1)
-    columns = geometry.circle[nearest] * np.minimum(radius / np.pi / np.maximum(np.sin(theta), 1e-9), 1) + 2
-    order = np.lexsort((rings, np.rint(8 * np.log2(columns))))
-    order = order[rings[order] > 0]
-    cost = np.cumsum((rings * columns)[order])
-    batches = np.split(order, np.flatnonzero(np.diff(cost // BATCH_ELEMENTS[device.type])) + 1)
+    share_of_ring = np.minimum(radius / np.pi / np.maximum(np.sin(theta), 1e-9), 1)
+    columns = geometry.circle[nearest] * share_of_ring + 2
 
-    objects = torch.as_tensor(np.stack([theta, phi, chord(radius) ** 2 / 4, first, rings]), device=device)
+    width_class = np.rint(_CLASSES_PER_OCTAVE * np.log2(columns))
+    order = np.lexsort((rings, width_class))
+    order = order[rings[order] > 0]
+    batch_number = np.cumsum((rings * columns)[order]) // BATCH_ELEMENTS[device.type]
+    batches = np.split(order, np.flatnonzero(np.diff(batch_number)) + 1)
+
+    haversine = chord(radius) ** 2 / 4
+    objects = torch.as_tensor(np.stack([theta, phi, haversine, first, rings]), device=device)
     ring_table = torch.as_tensor(np.stack([np.sin(geometry.theta), *geometry.rings]), device=device)
     for batch in filter(len, batches):
         yield _block(torch.as_tensor(batch, device=device), objects, ring_table, int(rings[batch].max()))
 
 
 def _block(rows: Tensor, objects: Tensor, ring_table: Tensor, n_rings: int) -> Discs:
+    """The discs of one batch. The work is done in place, because each block-sized array costs time."""
     theta, phi, limit, first, count = objects[:, rows, None]
     step = torch.arange(n_rings, device=objects.device)
     ring = (first.long() + step).clamp_(max=ring_table.shape[1] - 1)
@@ -83,15 +91,20 @@ def _block(rows: Tensor, objects: Tensor, ring_table: Tensor, n_rings: int) -> D
     along = torch.where(step < count, torch.sin((ring_theta - theta) / 2) ** 2, 2.0)
     across = sin_theta * torch.sin(theta)
     per_radian = circle / (2 * np.pi)
-    half_run = 2 * per_radian * torch.asin(((limit - along) / across.clamp(min=1e-30)).clamp_(0, 1).sqrt_())
+    sin_half_run = ((limit - along) / across.clamp(min=1e-30)).clamp_(0, 1).sqrt_()
+    half_run = 2 * per_radian * torch.asin(sin_half_run)
     centre = (phi - phi0) * per_radian
     low = torch.ceil(centre - half_run)
-    width = int(torch.minimum(torch.floor(centre + half_run) - low + 1, circle).max().clamp(min=1))
+    high = torch.floor(centre + half_run)
+    width = int(torch.minimum(high - low + 1, circle).max().clamp(min=1))
     column = torch.arange(width, device=objects.device)
 
     half_step = (np.pi / circle).float()[..., None]
-    distance = torch.addcmul((low - centre).float()[..., None] * half_step, half_step, column.float()).sin_().square_()
-    distance = distance.mul_((4 * across).float()[..., None]).add_((4 * along).float()[..., None]).sqrt_()
+    first_half_angle = (low - centre).float()[..., None] * half_step
+    distance = torch.addcmul(first_half_angle, half_step, column.float())  # Δφ/2
+    distance.sin_().square_()  # sin²(Δφ/2)
+    distance.mul_((4 * across).float()[..., None]).add_((4 * along).float()[..., None])  # 4 sin²(d/2)
+    distance.sqrt_()  # the chord
 
     # Runs that wrap in longitude, that would lap a short ring, or that leave a partial map are rare, and listed apart.
     low, circle, start, length = (values.flatten().long() for values in (low % circle, circle, start, length))
@@ -100,5 +113,6 @@ def _block(rows: Tensor, objects: Tensor, ring_table: Tensor, n_rings: int) -> D
     n_pixels = ring_table[-2:, -1].sum().long()
     listed = torch.where(wrapped < length[broken, None], start[broken, None] + wrapped, n_pixels)
     runs = distance.view(-1, width)
-    runs[broken] = runs[broken].masked_fill_(column >= circle[broken, None], 4.0)
-    return Discs(rows, distance.flatten(1), width, (start + low).index_fill_(0, broken, 0), broken, listed)
+    runs[broken] = runs[broken].masked_fill_(column >= circle[broken, None], _OUTSIDE)
+    run_starts = (start + low).index_fill_(0, broken, 0)
+    return Discs(rows=rows, chord=distance.flatten(1), width=width, first=run_starts, broken=broken, listed=listed)

@@ -12,18 +12,26 @@ from ksznet.sky.harmonics import analyse, scale, synthesise_parts
 from ksznet.sky.maps import SkyMap
 from ksznet.sky.sampling import fit_dipole
 
-_DIPOLE_PIXELS = 200_000
+_DIPOLE_PIXELS = 200_000  # enough to fit four numbers far better than the CMB allows
+_BLUR_SIGMAS = 3  # the blur that fills a mask has fallen by this many σ at the highest ℓ, so cutting it does not ring
+_LEAST_COVERAGE = 0.1  # with less unmasked sky nearby, the filling fades to 0
 
 
 @dataclass(frozen=True)
 class HighPass:
-    """0 below ℓ = `low`, 1 above `high`, and a raised cosine between."""
+    """A filter that takes out the CMB's large scales. Calling it gives its gain, sin²[π/2 × (ℓ − low) / (high − low)].
+
+    Args:
+        low: The multipole below which the gain is 0. The default is a scale of 30′.
+        high: The multipole above which the gain is 1. The default is a scale of 15′.
+    """
 
     low: float = 360.0
     high: float = 720.0
 
     def __call__(self, ell: Array) -> Array:
-        return np.sin(np.pi / 2 * np.clip((ell - self.low) / (self.high - self.low), 0, 1)) ** 2
+        rise = np.clip((ell - self.low) / (self.high - self.low), 0, 1)
+        return np.sin(np.pi / 2 * rise) ** 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,10 +54,12 @@ class MapFilter:
 
     def __call__(self, values: Array, out: Array | None = None) -> Array:
         """The filtered map. It is written to `out`, which may be `values` itself, if that is given."""
-        geometry, good = self.like.geometry, self.like.good
+        geometry = self.like.geometry
+        good = self.like.good
         filtered = remove_dipole(self.like.with_values(values), out)
         if good is not None:  # masked pixels take the nearby mean, which fades to 0 deep inside
-            means, coverages = (synthesise_parts(alm, geometry) for alm in (self._smooth(filtered), self._coverage))
+            means = synthesise_parts(self._smooth(filtered), geometry)
+            coverages = synthesise_parts(self._coverage, geometry)
             for (pixels, mean), (_, coverage) in zip(means, coverages, strict=True):
                 _fill(filtered[pixels], good[pixels], mean, coverage)
         if self.high_pass:
@@ -60,9 +70,8 @@ class MapFilter:
 
     @cached_property
     def _ell(self) -> Array:
-        return np.arange(
-            int(self.high_pass.high if self.high_pass else min(HighPass.high, self.like.geometry.lmax)) + 1
-        )
+        highest = self.high_pass.high if self.high_pass else min(HighPass.high, self.like.geometry.lmax)
+        return np.arange(int(highest) + 1)
 
     @cached_property
     def _coverage(self) -> Array:
@@ -71,13 +80,15 @@ class MapFilter:
     def _smooth(self, values: Array) -> Array:
         """The a_ℓm of the map, blurred."""
         ell = self._ell
-        return scale(analyse(values, self.like.geometry, ell[-1]), np.exp(-0.5 * (3 * ell / ell[-1]) ** 2))
+        blur = np.exp(-0.5 * (_BLUR_SIGMAS * ell / ell[-1]) ** 2)
+        return scale(analyse(values, self.like.geometry, ell[-1]), blur)
 
 
 def remove_dipole(sky: SkyMap, out: Array | None = None) -> Array:
     """The map less the monopole and dipole that fit its good pixels best; masked pixels are 0."""
     geometry = sky.geometry
-    pixels = np.arange(0, geometry.n_pixels, (geometry.n_pixels // _DIPOLE_PIXELS) | 1)
+    stride = (geometry.n_pixels // _DIPOLE_PIXELS) | 1  # odd, so that it does not keep step with the rings
+    pixels = np.arange(0, geometry.n_pixels, stride)
     if sky.good is not None:
         pixels = pixels[sky.good[pixels]]
     fit = fit_dipole(geometry.directions(pixels), sky.values[pixels])
@@ -88,6 +99,7 @@ def remove_dipole(sky: SkyMap, out: Array | None = None) -> Array:
 
 @numba.njit(cache=True, parallel=True)
 def _subtract(values: Array, good: Array | None, fit: Array, out: Array, rings: tuple[Array, ...]) -> None:
+    """Along a ring a dipole is a constant plus a wave, whose phase turns by the same angle at each pixel."""
     theta, phi0, circle, start, length = rings
     for ring in numba.prange(len(theta)):
         constant = fit[0] + fit[3] * np.cos(theta[ring])
@@ -102,4 +114,4 @@ def _subtract(values: Array, good: Array | None, fit: Array, out: Array, rings: 
 def _fill(values: Array, good: Array, smoothed: Array, coverage: Array) -> None:
     for pixel in numba.prange(len(values)):
         if not good[pixel]:
-            values[pixel] = smoothed[pixel] / max(coverage[pixel], 0.1)
+            values[pixel] = smoothed[pixel] / max(coverage[pixel], _LEAST_COVERAGE)

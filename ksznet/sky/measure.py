@@ -39,7 +39,8 @@ class Annuli:
 
     def compensated(self, edges: Array, radii: Array) -> Array:
         """The mean in a disc of each radius, less that in the ring of equal area. `edges` must hold both circles."""
-        inner, outer = np.searchsorted(edges, [radii, np.sqrt(2) * radii])
+        inner = np.searchsorted(edges, radii)
+        outer = np.searchsorted(edges, np.sqrt(2) * radii)
         return self.mean_between(0, inner) - self.mean_between(inner, outer)
 
 
@@ -56,8 +57,22 @@ def measure_annuli(
     edges: Array,
     device: torch.device = CPU,
 ) -> Annuli:
-    """Sum each of `maps` between `edges` × `scale`[i] radians from direction i, which is in the geometry's frame."""
-    n_bins, radius = len(edges) - 1, edges[-1] * scale
+    """Sum maps in annuli around each object.
+
+    Args:
+        geometry: The maps' pixels.
+        maps: The maps, as float32.
+        good: Their usable pixels; None if all are.
+        directions: The objects' unit vectors, (n, 3), in the geometry's frame.
+        scale: Each object's unit of angle [radians].
+        edges: The annuli's rising edges, in that unit.
+        device: Where to compute.
+
+    Returns:
+        The sums and the counts of pixels in each annulus.
+    """
+    n_bins = len(edges) - 1
+    radius = edges[-1] * scale
     sources = [torch.as_tensor(values, device=device) for values in maps]
     usable = None if good is None else torch.as_tensor(good, device=device)
     if usable is None and geometry.is_patch:
@@ -78,11 +93,12 @@ def measure_annuli(
         totals[:, discs.rows] = batch
 
     result = totals.cpu().numpy()
-    seen, hidden = result[0, :, : slots - 1].sum(1, float), result[0, :, slots:-1].sum(1, float)
+    seen = result[0, :, : slots - 1].sum(1, float)
+    hidden = result[0, :, slots:-1].sum(1, float)
     covered = _latitude_coverage(geometry, directions, radius)
     masked = 1 - covered * seen / np.maximum(seen + hidden, 1)
     binned = result[..., 1 : slots - 1].astype(float)
-    return Annuli(binned[1:], binned[0], masked)
+    return Annuli(sums=binned[1:], counts=binned[0], masked=masked)
 
 
 class _Binning:
@@ -103,10 +119,13 @@ class _Binning:
 
 def _latitude_coverage(geometry: Geometry, directions: Array, radius: Array) -> Array:
     """The share of each disc between the geometry's first and last rings."""
-    theta, half = np.arccos(np.clip(directions[:, 2], -1, 1)), geometry.resolution / 2
-    north, south = geometry.theta[0] - half, geometry.theta[-1] + half
+    theta = np.arccos(np.clip(directions[:, 2], -1, 1))
+    half = geometry.resolution / 2
+    north = geometry.theta[0] - half
+    south = geometry.theta[-1] + half
     share = np.ones(len(theta))
     for depth, is_edge in ((theta - north, north > 2 * half), (south - theta, south < np.pi - 2 * half)):
         x = np.clip(depth / radius, -1, 1)
-        share -= is_edge * (np.arccos(x) - x * np.sqrt(1 - x**2)) / np.pi
+        segment = (np.arccos(x) - x * np.sqrt(1 - x**2)) / np.pi  # of a unit disc, beyond a line at a distance x
+        share -= is_edge * segment
     return share

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
 from operator import iadd
+from typing import NamedTuple
 
 import healpy as hp
 import numba
@@ -15,7 +16,10 @@ from ksznet.physics.constants import ARCMIN, Array
 from ksznet.sky.geometry import Geometry
 from ksznet.sky.harmonics import analyse, scale, synthesise
 
-_STRIP, _MARGIN = 360 * ARCMIN, 20 * ARCMIN
+_STRIP = 360 * ARCMIN  # the height of a strip, across which a CAR pixel's width changes little
+_MARGIN = 20 * ARCMIN  # by which strips overlap: wider than a filter for clusters reaches
+_BAND_EDGES = 70  # of a spectrum, even in log ℓ, which makes each band 6% wide
+_FIRST_BAND = 0.02  # of lmax; the few modes below that share one band
 
 
 @dataclass(frozen=True)
@@ -27,25 +31,33 @@ class Modes(ABC):
 
     @staticmethod
     def of(geometry: Geometry, lmax: int | None = None) -> "Modes":
-        return (_Sphere if geometry.nside else _Strips)(geometry, min(lmax or geometry.lmax, geometry.lmax))
+        """The transform that suits `geometry`, up to `lmax` or as far as its pixels resolve."""
+        kind = _Sphere if geometry.nside else _Strips
+        return kind(geometry, min(lmax or geometry.lmax, geometry.lmax))
 
     @property
     def ell(self) -> Array:
+        """The multipoles, from 0."""
         return np.arange(self.lmax + 1)
 
     def filter(self, values: Array, gain: Array) -> Array:
+        """The map with each multipole times its `gain`."""
         return self.backward([self.forward(values)], [gain])
 
     def spectrum(self, a: Array, b: Array) -> Array:
         """The cross-spectrum C_ℓ of two maps' coefficients, averaged in bands and interpolated."""
         total, count = self._power(a, b)
-        edges = np.unique(np.geomspace(0.02 * self.lmax + 1, self.lmax, 70).astype(int))[:-1]
-        total, count, centre = (np.add.reduceat(x, np.append(0, edges)) for x in (total, count, count * self.ell))
-        used = count > 0
-        return np.interp(self.ell, centre[used] / count[used], total[used] / count[used])
+        edges = np.geomspace(_FIRST_BAND * self.lmax + 1, self.lmax, _BAND_EDGES).astype(int)
+        starts = np.append(0, np.unique(edges)[:-1])
+        band_power = np.add.reduceat(total, starts)
+        band_modes = np.add.reduceat(count, starts)
+        band_ell = np.add.reduceat(count * self.ell, starts)
+        used = band_modes > 0
+        return np.interp(self.ell, band_ell[used] / band_modes[used], band_power[used] / band_modes[used])
 
     @abstractmethod
-    def forward(self, values: Array) -> Array: ...
+    def forward(self, values: Array) -> Array:
+        """The coefficients of a map."""
 
     @abstractmethod
     def backward(self, coefficients: list[Array], gains: list[Array]) -> Array:
@@ -57,15 +69,27 @@ class Modes(ABC):
 
 
 class _Sphere(Modes):
+    """Spherical harmonics."""
+
     def forward(self, values: Array) -> Array:
         return analyse(values, self.geometry, self.lmax)
 
     def backward(self, coefficients: list[Array], gains: list[Array]) -> Array:
-        return synthesise(reduce(iadd, map(scale, coefficients, gains)), self.geometry)
+        total = reduce(iadd, map(scale, coefficients, gains))  # summed in place, to spare memory
+        return synthesise(total, self.geometry)
 
     def _power(self, a: Array, b: Array) -> tuple[Array, Array]:
         count = 2.0 * self.ell + 1
         return hp.alm2cl(a.astype(complex), b.astype(complex)) * count, count
+
+
+class _Strip(NamedTuple):
+    """Some rows of a CAR image, taken as flat."""
+
+    rows: slice  # with its margins
+    kept: slice  # without them
+    stored: slice  # its place among the coefficients
+    steps: tuple[float, float]  # in ℓ, from one coefficient to the next down a column and along a row
 
 
 class _Strips(Modes):
@@ -74,7 +98,7 @@ class _Strips(Modes):
     def forward(self, values: Array) -> Array:
         image = values.reshape(len(self.geometry.theta), -1)
         strips = list(self._strips())
-        coefficients = np.empty((strips[-1][2].stop, image.shape[1]), np.float32)
+        coefficients = np.empty((strips[-1].stored.stop, image.shape[1]), np.float32)
         for rows, _, stored, _ in strips:
             coefficients[stored] = scipy.fft.dctn(image[rows], norm="ortho", workers=numba.get_num_threads())
         return coefficients
@@ -95,16 +119,22 @@ class _Strips(Modes):
             _add_power(sums, a[stored], b[stored], self.geometry.area[rows].mean(), *steps)
         return sums[0], sums[1]
 
-    def _strips(self) -> Iterator[tuple[slice, slice, slice, tuple[float, float]]]:
-        """Each strip's rows, the rows that it is kept for, its place among the coefficients, and its steps in ℓ."""
-        theta, pixel = self.geometry.theta, 2 * np.pi / self.geometry.circle[0]
-        margin, stored = int(np.ceil(_MARGIN / pixel)), 0
-        for kept in np.array_split(np.arange(len(theta)), max(1, round(len(theta) * pixel / _STRIP))):
+    def _strips(self) -> Iterator[_Strip]:
+        theta = self.geometry.theta
+        pixel = 2 * np.pi / self.geometry.circle[0]
+        margin = int(np.ceil(_MARGIN / pixel))
+        n_strips = max(1, round(len(theta) * pixel / _STRIP))
+        stored = 0
+        for kept in np.array_split(np.arange(len(theta)), n_strips):
             height = min(scipy.fft.next_fast_len(len(kept) + 2 * margin, real=True), len(theta))
             first = int(np.clip(kept[0] - margin, 0, len(theta) - height))
             width = self.geometry.length[0] * pixel * np.sin(theta[kept]).mean()
-            steps = (np.pi / (height * pixel), np.pi / width)
-            yield slice(first, first + height), slice(kept[0], kept[-1] + 1), slice(stored, stored + height), steps
+            yield _Strip(
+                rows=slice(first, first + height),
+                kept=slice(kept[0], kept[-1] + 1),
+                stored=slice(stored, stored + height),
+                steps=(np.pi / (height * pixel), np.pi / width),
+            )
             stored += height
 
 

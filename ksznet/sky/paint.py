@@ -16,8 +16,11 @@ from ksznet.sky.geometry import Geometry
 from ksznet.sky.maps import SkyMap
 from ksznet.sky.measure import CPU
 
-_RADII, _MODES, _SIZES = 1024, 1500, 256
-_MODE_STEP = np.pi / 4  # in units of 1 / radius
+_RADII = 1024  # entries in a profile's table, so fine that the nearest one needs no interpolation
+_MODES = 1500  # in its Hankel transform, which resolves 1/375 of its radius
+_SIZES = 256  # tabulated profiles; over a range of 100 in size, the nearest is within 1%
+_MODE_STEP = np.pi / 4  # in units of 1 / radius, so that the transform's first false image lies 8 radii away
+_BEAM_REACH = 1.5  # in FWHM; a Gaussian has 0.2% of its flux beyond
 
 
 @dataclass(frozen=True)
@@ -32,14 +35,24 @@ class Stamps:
     def build(cls, transform: Callable[[Array], Array], size: Array, sky: SkyMap, extent: float) -> "Stamps":
         """Profiles with the Fourier transform `transform`(ℓ × size), through the beam and the pixels of `sky`.
 
-        They end `extent` sizes from the centre, plus the width that the beam and the pixels add.
+        Each is p(θ) = ∫ transform(ℓ × size) b_ℓ J₀(ℓθ) ℓ dℓ / 2π, where b_ℓ includes the pixels' window.
+
+        Args:
+            transform: The profile's flat-sky transform for a size of 1.
+            size: Each object's size [radians].
+            sky: The pixels and the beam.
+            extent: How many sizes the profiles reach. The width of the beam and the pixels is added.
+
+        Returns:
+            The profiles.
         """
-        blur = (1.5 * sky.beam.fwhm_arcmin * ARCMIN if sky.beam else 0) + sky.geometry.resolution
+        blur = (_BEAM_REACH * sky.beam.fwhm_arcmin * ARCMIN if sky.beam else 0) + sky.geometry.resolution
         sizes = np.geomspace(size.min(), size.max() * 1.001, _SIZES if np.ptp(size) else 1)
         ell = _MODE_STEP * (np.arange(_MODES) + 0.5) / (extent * sizes + blur)[:, None]
         spectra = np.interp(ell * sizes[:, None], *_tabulate(transform, extent)) * sky.response(ell)
-        shape = np.rint(np.interp(np.log(size), np.log(sizes), np.arange(len(sizes)))).astype(int)
-        table = np.pad(spectra @ _hankel(), ((0, 0), (0, 1))).astype(np.float32)
+        position = np.interp(np.log(size), np.log(sizes), np.arange(len(sizes)))
+        shape = np.rint(position).astype(int)
+        table = np.pad(spectra @ _hankel(), ((0, 0), (0, 1))).astype(np.float32)  # a last 0, for pixels beyond
         return cls(table, shape, extent * size + blur)
 
     @classmethod
@@ -49,7 +62,7 @@ class Stamps:
 
     def paint(self, geometry: Geometry, directions: Array, flux: Array, device: torch.device = CPU) -> Array:
         """The map of all the profiles, each times its `flux` [µK steradian]."""
-        values = torch.zeros(geometry.n_pixels + 1, device=device)
+        values = torch.zeros(geometry.n_pixels + 1, device=device)  # the last takes what falls off the map
         for discs, profile in self._evaluate(geometry, directions, flux, device):
             values.scatter_add_(0, discs.pixels.flatten(), profile.flatten())
         return values[:-1].cpu().numpy()
@@ -66,7 +79,8 @@ class Stamps:
         self, geometry: Geometry, directions: Array, flux: Array, device: torch.device
     ) -> Iterator[tuple[Discs, Tensor]]:
         table = torch.as_tensor(self.table.ravel(), device=device)
-        columns = np.stack([_RADII / chord(self.radius), flux / chord(self.radius) ** 2, self.shape * (_RADII + 1)])
+        reach = chord(self.radius)
+        columns = np.stack([_RADII / reach, flux / reach**2, self.shape * (_RADII + 1)])
         per_object = torch.as_tensor(columns[..., None], dtype=torch.float32, device=device)
         for discs in iterate_discs(geometry, directions, self.radius, device):
             stretch, amplitude, offset = per_object[:, discs.rows]
@@ -76,7 +90,8 @@ class Stamps:
 
 @lru_cache(maxsize=16)
 def _tabulate(transform: Callable[[Array], Array], extent: float) -> tuple[Array, Array]:
-    q = np.append(0, np.geomspace(0.01 / extent, _MODE_STEP * _MODES / extent, 1500))
+    """The transform on a grid of q = ℓ × size, from where it is still flat to the highest mode."""
+    q = np.append(0, np.geomspace(0.01 / extent, _MODE_STEP * _MODES / extent, _MODES))
     return q, transform(q)
 
 
@@ -84,6 +99,7 @@ def _tabulate(transform: Callable[[Array], Array], extent: float) -> tuple[Array
 def _hankel() -> Array:
     """The matrix from a Fourier transform to its profile, for a radius of 1."""
     k = _MODE_STEP * (np.arange(_MODES) + 0.5)
-    matrix = (k * _MODE_STEP / (2 * np.pi))[:, None] * j0(np.outer(k, (np.arange(_RADII) + 0.5) / _RADII))
+    radii = (np.arange(_RADII) + 0.5) / _RADII
+    matrix = (k * _MODE_STEP / (2 * np.pi))[:, None] * j0(np.outer(k, radii))
     matrix[0] -= _MODE_STEP**2 / (48 * np.pi)  # the midpoint rule's end term, without which a pedestal remains
     return matrix
