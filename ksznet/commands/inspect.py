@@ -105,7 +105,7 @@ class _Input:
         from ksznet.io.describe_maps import describe_beam, describe_map
         from ksznet.runs.inputs.maps import MapInputs
 
-        file = MapInputs(self._settings.map, self.request.given, Cuts())._file(str(self.path))
+        file = MapInputs(self._settings.map, self.request.given, Cuts()).file(str(self.path))
         return describe_map(file) or describe_beam(self.path)
 
 

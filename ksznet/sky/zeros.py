@@ -41,7 +41,7 @@ def mask_padding(sky: SkyMap) -> SkyMap:
     # A patch may fade towards its edge, as clusters do. It is then too wide, too noisy or too bright for them.
     is_long = runs.mean_length > _LONG_PIXELS
     is_wide = runs.mean_length * sky.geometry.resolution > _WIDER_THAN_ANY_CLUSTER
-    has_margin = is_zero.mean() > _LEAST_MARGIN and runs.mean_gap > _RESOLVED_PIXELS
+    has_margin = is_zero.mean() > _LEAST_MARGIN and runs.short_gap > _RESOLVED_PIXELS
     is_tapered = is_long and (bright or (has_margin and (is_wide or runs.sign_changes > _NOISY)))
     return sky.masked(sky.values != 0) if is_cut or is_tapered else sky
 
@@ -51,7 +51,7 @@ class _Runs:
     """What the runs of non-zero pixels are like."""
 
     mean_length: float
-    mean_gap: float
+    short_gap: float  # the lower quartile of the lengths of the zeros between them
     edge_over_middle: float
     equal_neighbours: float
     sign_changes: float
@@ -62,13 +62,14 @@ class _Runs:
         changes = np.flatnonzero(np.diff(filled, prepend=False, append=False))
         first = changes[::2]
         last = changes[1::2] - 1
+        gaps = first[1:] - last[:-1] - 1
         edge = np.median(np.abs(values[np.append(first, last)]))
         middle = np.median(np.abs(values[(first + last) // 2]))
         here = values[filled]
         beside = np.roll(values, -1)[filled]
         return cls(
             mean_length=len(here) / len(first),
-            mean_gap=(len(values) - len(here)) / (len(first) - 1) if len(first) > 1 else np.inf,
+            short_gap=float(np.quantile(gaps, 0.25)) if len(gaps) else np.inf,
             edge_over_middle=float(edge / middle),
             equal_neighbours=float(np.mean(here == beside)),
             sign_changes=float(np.mean(np.sign(here) == -np.sign(beside))),

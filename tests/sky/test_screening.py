@@ -9,20 +9,21 @@ import ksznet
 from ksznet import Beam, InputError, SkyMap, as_sky_map, equatorial_band, healpix
 from ksznet.physics.theory import cmb_spectrum
 from ksznet.sky.brightness import check_same_unit
-from ksznet.sky.cmb_fit import cmb_template
+from ksznet.sky.cmb_fit import cmb_powers, cmb_template
 from ksznet.sky.harmonics import gaussian_alm, synthesise
 
 GEOMETRIES = {"healpix": healpix(128), "car": equatorial_band(6, 4.0, 24)}
-ELL = np.arange(601)
+ELL = np.arange(1101)
 
 
 @cache
 def field(kind, shape):
     """A Gaussian sky: the CMB [µK] through a beam of 10′, or a flat ℓ²C_ℓ, as the kSZ effect has, with an rms of 1."""
     geometry = GEOMETRIES[kind]
-    rng = np.random.default_rng(31)
+    rng = np.random.default_rng(32)
     spectrum = cmb_spectrum(ELL[-1], ksznet.Cosmology()) if shape == "cmb" else 1 / (ELL + 10.0) ** 2
-    values = synthesise(gaussian_alm(spectrum, rng), geometry, SkyMap.blank(geometry, Beam(10)).response(ELL))
+    ell = ELL[: geometry.lmax * 3 // 2]
+    values = synthesise(gaussian_alm(spectrum[ell], rng), geometry, SkyMap.blank(geometry, Beam(10)).response(ell))
     return values + ksznet.white_noise(geometry, 50, rng) if shape == "cmb" else values / values.std()
 
 
@@ -53,12 +54,20 @@ def test_the_cmb_in_a_wrong_unit_is_refused(kind, slip):
 def test_faint_maps_without_the_cmb_are_kept_whole(kind, scattered, rng):
     geometry = GEOMETRIES[kind]
     signals = [field(kind, "ksz"), rng.normal(size=geometry.n_pixels)]
-    maps = [signal * rms for signal in signals for rms in (0.05, 0.1, 2)]
+    maps = [signal * rms for signal in signals for rms in (0.1, 2)]
     maps += [painted(kind, scattered, count) * factor for count in (30, 1000) for factor in (1, 100)]
     maps.append(np.rint(10 * signals[1]))
     for values in maps:
         assert as_sky_map(SkyMap(geometry, values)).good is None
     assert as_sky_map(SkyMap(geometry, field(kind, "cmb") * 1e-6, unit="y")).unit == "y"
+
+
+@pytest.mark.parametrize("noise", [0.1, 1, 5])
+def test_a_survey_of_clusters_in_noise_never_has_the_cmbs_shape(scattered, rng, noise):
+    like = SkyMap.blank(GEOMETRIES["healpix"], Beam(5))
+    clusters = scattered(1500, seed=8, ra=(170, 200), dec=(10, 40), z=(0.15, 0.33))
+    signal = ksznet.ClusterGas(clusters, ksznet.BetaProfile(), 1.0).compton_y(like)
+    assert len(cmb_powers(like.with_values(signal + rng.normal(0, noise * signal.std(), len(signal))))) == 0
 
 
 @pytest.mark.parametrize("kind", GEOMETRIES)

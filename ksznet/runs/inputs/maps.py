@@ -33,7 +33,7 @@ class MapInputs:
             raise InputError("give the CMB map with map.path=FILE")
         masks = self._mask_files()
         log.info("Reading %s", options.path)
-        sky = read_map(self._file(options.path), options.beam_file or options.beam_arcmin, cuts=self.cuts)
+        sky = read_map(self.file(options.path), options.beam_file or options.beam_arcmin, cuts=self.cuts)
         for path, field in masks:
             file = self._beside(sky, path, "mask", field, frame=options.mask_frame, ordering=options.mask_ordering)
             sky = sky.masked(read_mask(file, sky.geometry, cuts=self.cuts))
@@ -66,13 +66,25 @@ class MapInputs:
 
     def companion(self, path: str, like: SkyMap, beam: float | str | None = None) -> SkyMap:
         """Another map on the pixels of `like`, which may be blank: a half map, or another frequency."""
-        other = read_map(self._file(path), beam, cuts=self.cuts)
+        other = read_map(self.file(path), beam, cuts=self.cuts)
         with blaming(path):
             if not other.geometry.same_as(like.geometry):
                 raise InputError("its pixels or frame differ from those of map.path; resample it to match")
             if len(like.values):
                 check_same_unit(other, like, "state each file's own unit in its header (TUNIT or BUNIT)")
         return other
+
+    def file(self, path: str) -> MapFile:
+        """`path` with the section's options. Those of a preset give way to its header."""
+        options = self.options
+        return MapFile(
+            path=path,
+            field=options.field,
+            frame=options.frame,
+            ordering=options.ordering,
+            unit=options.unit,
+            yielding=frozenset(name for name in ("frame", "ordering", "unit") if not self.given(f"map.{name}")),
+        )
 
     def _mask_files(self) -> list[tuple[str, MapField | None]]:
         """Each mask's path and field."""
@@ -106,15 +118,4 @@ class MapInputs:
             ordering=ordering or self.options.ordering,
             option=f"map.{kind}_",
             yielding=frozenset(name for name, value in own.items() if value is None),
-        )
-
-    def _file(self, path: str) -> MapFile:
-        options = self.options
-        return MapFile(
-            path=path,
-            field=options.field,
-            frame=options.frame,
-            ordering=options.ordering,
-            unit=options.unit,
-            yielding=frozenset(name for name in ("frame", "ordering", "unit") if not self.given(f"map.{name}")),
         )
