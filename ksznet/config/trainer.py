@@ -149,8 +149,8 @@ Component = Annotated[dict, AfterValidator(_check_target)]  # a class in `_targe
 
 
 # The groups' default presets, for a config that does not start from ksznet's.
-_LOGGER = {"wandb": {"_target_": "pytorch_lightning.loggers.WandbLogger"}}
-_CALLBACKS = {
+_LOGGER: dict[str, Any] = {"wandb": {"_target_": "pytorch_lightning.loggers.WandbLogger"}}
+_CALLBACKS: dict[str, Any] = {
     "early_stopping": {"_target_": "ksznet.models.nn.callbacks.EarlyStop"},
     "model_checkpoint": {"_target_": "ksznet.models.nn.callbacks.BestCheckpoint"},
     "progress_bar": {"_target_": "ksznet.models.nn.callbacks.ProgressBar"},

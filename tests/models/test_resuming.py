@@ -19,6 +19,7 @@ from ksznet.models.nn.module import VelocityNetwork
 from ksznet.models.nn.schedules import MONITOR
 from ksznet.models.nn.training import fit
 
+pytestmark = pytest.mark.filterwarnings("ignore:::(pytorch_lightning|lightning_fabric).*")
 BATCHES = 6  # in an epoch
 
 

@@ -1,6 +1,5 @@
 """Killed processes and full disks."""
 
-import json
 import os
 import resource
 import signal
@@ -9,6 +8,9 @@ import sys
 import time
 
 import pytest
+import torch
+
+from ksznet.io.checkpoints import load_checkpoint
 
 TRAIN = ["-m", "ksznet", "train", "experiment=smoke", "model.cube_cells=13", "trainer.max_epochs=1"]
 
@@ -19,17 +21,38 @@ def start(words, folder, **options):
     return subprocess.Popen([sys.executable, *words, "out=o"], cwd=folder, env=environment, **pipes, **options)
 
 
-def test_a_killed_run_resumes_to_the_same_result(run, tmp_path, demo):
-    for moment in ("cache/.partial-*shard", "o/checkpoints/last.ckpt"):
-        with start(TRAIN, tmp_path) as process:
-            while not list(tmp_path.glob(moment)) and process.poll() is None:
-                time.sleep(0.002)
-            process.kill()
+SIGNALLER = """
+import os, signal
+from pytorch_lightning import Callback
+
+class Signaller(Callback):
+    def on_after_backward(self, trainer, network):
+        if str(trainer.global_step) == os.environ.get("STEP"):
+            signal.raise_signal(getattr(signal, os.environ["SIGNAL"]))
+"""
+
+
+def test_a_run_that_is_terminated_and_killed_ends_with_the_same_weights(run, tmp_path, monkeypatch):
+    """It is killed while sharding, terminated within the first epoch of 10 steps, and killed within the second."""
+    (tmp_path / "signaller.py").write_text(SIGNALLER)
+    options = ["trainer.max_epochs=2", "trainer.limit_train_batches=10", "callbacks.stop._target_=signaller.Signaller"]
+    with start([*TRAIN, *options], tmp_path) as process:
+        while not list(tmp_path.glob("cache/.partial-*shard")) and process.poll() is None:
+            time.sleep(0.002)
+        process.kill()
+    for step, name, status, saved_step in [(3, "SIGTERM", 130, 4), (15, "SIGKILL", -signal.SIGKILL, 10)]:
+        with monkeypatch.context() as patch:
+            patch.setenv("STEP", str(step))
+            patch.setenv("SIGNAL", name)
+            with start([*TRAIN, *options], tmp_path) as process:
+                assert process.wait() == status, process.stderr.read()
+        assert load_checkpoint("o/checkpoints/last.ckpt")["global_step"] == saved_step
         assert not (tmp_path / "o/result.json").exists()
-    with start(TRAIN, tmp_path) as process:
-        assert process.wait() == 0, process.stderr.read()
-    resumed = json.loads((tmp_path / "o/result.json").read_text())
-    assert resumed["r"] == pytest.approx(run(*TRAIN[2:], "out=fresh")["r"], abs=1e-6)
+
+    resumed, whole = (run(*TRAIN[2:], *options, "cache=cache", f"out={out}") for out in ("o", "whole"))
+    weights = [load_checkpoint(f"{out}/checkpoints/last.ckpt")["state_dict"] for out in ("o", "whole")]
+    torch.testing.assert_close(*weights, rtol=0, atol=0, equal_nan=True)
+    assert resumed["r"] == whole["r"]
     assert not list(tmp_path.glob("cache/.partial-*"))
 
 

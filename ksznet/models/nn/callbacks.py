@@ -19,7 +19,8 @@ class EarlyStop(EarlyStopping):
     """Lightning's `EarlyStopping`, by default on the validation residual. It allows a run without validation."""
 
     def __init__(self, monitor: str = MONITOR, **options: Any) -> None:
-        super().__init__(monitor=monitor, **{"strict": monitor != MONITOR} | options)
+        options.setdefault("strict", monitor != MONITOR)
+        super().__init__(monitor=monitor, **options)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """A continued run may have more patience than the stored one."""
@@ -59,14 +60,14 @@ class ProgressBar(TQDMProgressBar):
 class LastCheckpoint(Checkpoint):
     """Saves a run only at moments from which it goes on exactly as if it had never stopped.
 
-    Those are the end of each epoch and, after Ctrl-C or SIGTERM, the end of the optimiser's next step. A second signal
-    stops at once. That, like a crash or a kill, loses the steps since the last save.
+    Those are the end of each epoch and, after Ctrl-C or SIGTERM, the end of the optimiser's next step. That signal
+    again stops at once. That, like a crash or a kill, loses the steps since the last save.
     """
 
     def __init__(self, path: Path, seed: int) -> None:
         self.path = path
         self.seed = seed
-        self._signalled = False
+        self._signals: set[int] = set()  # those that have come
         self._stopped_under: list[int | None] | None = None  # the run's `_limits`, if it stopped early
 
     def state_dict(self) -> dict[str, Any]:
@@ -127,12 +128,12 @@ class LastCheckpoint(Checkpoint):
             self._exit()
 
     def _on_signal(self, number: int, frame: object) -> None:
-        if self._signalled:
+        if number in self._signals:  # a spawned process may get both kinds at once, which is no impatience
             self._exit()
-        self._signalled = True
+        self._signals.add(number)
 
     def _any_rank_signalled(self, trainer: Trainer) -> bool:
-        return trainer.strategy.reduce_boolean_decision(self._signalled, all=False)
+        return trainer.strategy.reduce_boolean_decision(bool(self._signals), all=False)
 
     def _exit(self) -> None:
         """Not KeyboardInterrupt: a spawned process would end on that as if it had finished."""

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -46,7 +47,7 @@ class StoredNetwork(LightningModule):
             raise InputError(f"{self.name}'s arguments must be numbers, text, or lists of those: {error}") from None
 
     @classmethod
-    def _own_arguments(cls, values: dict[str, Any]) -> dict[str, Any]:
+    def _own_arguments(cls, values: Mapping[str, Any]) -> dict[str, Any]:
         """Without those that a subclass fixes for its parent."""
         signature = inspect.getfullargspec(cls.__init__)
         names = signature.args + signature.kwonlyargs
