@@ -74,7 +74,7 @@ def beam_columns(path: Path) -> list[Column]:
 
 def _fits_columns(path: Path) -> list[Column]:
     """Those of the first table that is no map, which finds the beam that follows Planck's SMICA map in its file."""
-    with open_fits(path) as file:
+    with open_fits(path, _REMEDY) as file:
         for hdu in file:
             if isinstance(hdu, fits.BinTableHDU | fits.TableHDU) and "ORDERING" not in hdu.header:
                 stored = [(name, hdu.data[name]) for name in hdu.columns.names]

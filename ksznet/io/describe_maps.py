@@ -87,9 +87,11 @@ def _contents(maps: list[StoredMap], file: MapFile, is_mask: bool) -> Iterator[s
     if is_mask:
         yield "its values lie from 0 to 1, so it is for map.mask, or for galaxies.mask with the galaxies.mask_ options"
     else:
-        stated |= {"unit": first.unit, "beam_arcmin": header.get("BEAMFWHM")}
+        stated["unit"] = first.unit
     for name, value in stated.items():
         yield f"{name}: {f'not stated; give {file.option}{name}' if value is None else value}"
+    if not is_mask:
+        yield f"beam_arcmin: {header.get('BEAMFWHM', 'not stated; give map.beam_file, or map.beam_arcmin')}"
 
 
 def _mask_reading(file: MapFile) -> str:

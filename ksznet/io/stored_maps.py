@@ -99,19 +99,19 @@ def open_maps(path: str | Path) -> Iterator[list[StoredMap]]:
             with np.load(path) as archive:
                 yield [found for name, array in archive.items() for found in _array_maps(array, name)]
         else:
-            with open_fits(path) as file:
+            with open_fits(path, "maps are read from FITS, .npy and .npz files") as file:
                 found = [stored for number, hdu in enumerate(file) for stored in _hdu_maps(hdu, _part(file, number))]
                 yield [stored for stored in found if stored.is_declared] or found
 
 
-def open_fits(path: Path) -> fits.HDUList:
+def open_fits(path: Path, remedy: str) -> fits.HDUList:
     """A FITS file, memory-mapped if it is not compressed, with its images unscaled."""
     try:
         return fits.open(path, do_not_scale_image_data=True, decompress_in_memory=True)
     except OSError as error:
         if error.errno:  # the system's complaint, not astropy's
             raise
-        raise InputError("it does not open as FITS; maps are read from FITS, .npy and .npz files") from None
+        raise InputError(f"it does not open as FITS; {remedy}") from None
 
 
 def _part(file: fits.HDUList, number: int) -> str:

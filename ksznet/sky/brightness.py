@@ -23,6 +23,7 @@ _POWER_RANGE = (0.5, 2.5)  # over the CMB's: a small patch may fall short, and d
 _WIDEST_TAILS = 8.0  # the 90th percentile of |T| over the rms: 1.6 for a Gaussian, and far more for painted clusters
 _HIGHEST_PEAK = 1e4  # over the rms: above the Galactic centre, and below a cluster amid a simulation's rounding errors
 _MOST_ZEROS = 0.1  # of a signal that fills the sky
+_RMS_PIXELS = 5000  # give an rms to 2%
 _FEWEST_PIXELS = 300  # from which to judge an rms or a correlation
 _SAME_SKY = 0.6  # the share of pixels in which two maps have the same sign, which a correlation of 0.3 gives
 _BANDS_DIFFER = 200.0  # more than one band's rms exceeds another's, and less than a slip of 1000 leaves of it
@@ -53,6 +54,7 @@ def check_same_unit(sky: SkyMap, like: SkyMap, remedy: str) -> None:
 
 def _fault(sky: SkyMap) -> str | None:
     pixels = sample_pixels(sky)
+    pixels = pixels[:: len(pixels) // _RMS_PIXELS + 1]
     sample = sky.values[pixels]
     if not sample.any():
         return None
@@ -60,7 +62,8 @@ def _fault(sky: SkyMap) -> str | None:
     if _ORDINARY_RMS_UK[0] < rms < _ORDINARY_RMS_UK[1]:
         return None
     impossible = f"its pixels scatter by {rms:.2g} µK, as no microwave sky does"
-    if rms > _HIGHEST_RMS_UK or _stays_within(sky, sample, _LOWEST_PEAK_UK):
+    is_nearly_zero = np.abs(sample).max() < _LOWEST_PEAK_UK and _stays_within(sky, sample, _LOWEST_PEAK_UK)
+    if rms > _HIGHEST_RMS_UK or is_nearly_zero:
         return impossible
     if not _fills_the_sky(sample):
         return None

@@ -59,8 +59,8 @@ def clean(stored: Array, markers: Collection[float] = (), scale: float = 1.0, of
 
 def zero_missing(values: Array) -> Array | None:
     """Set the NaNs of `values` to 0 in place, and return the mask of the other pixels, or None if there is no NaN."""
-    missing = np.isnan(values)
-    if not missing.any():
+    if not np.isnan(values.min()):  # one NaN makes the minimum NaN
         return None
+    missing = np.isnan(values)
     values[missing] = 0
     return np.logical_not(missing, out=missing)

@@ -5,7 +5,7 @@ import numpy as np
 from ksznet.physics.constants import Array
 from ksznet.sky.maps import SkyMap
 
-_SAMPLE_PIXELS = 40_000  # enough for an rms to 1%
+_SAMPLE_PIXELS = 40_000  # enough to find a patch, or a margin of zeros, that is 10⁻⁴ of the map
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 _RMS_PER_MEDIAN = 1.4826  # a Gaussian's rms over its median absolute deviation
 
@@ -18,7 +18,7 @@ def sample_pixels(sky: SkyMap) -> Array:
     else:
         # Even steps alone could fall into step with the rows of an image, and see only one of its columns.
         steps = np.arange(_SAMPLE_PIXELS)
-        offsets = (steps * _GOLDEN_RATIO) % 1
+        offsets, _ = np.modf(steps * _GOLDEN_RATIO)
         pixels = ((steps + offsets) * (n_pixels / _SAMPLE_PIXELS)).astype(int)
     return pixels if sky.good is None else pixels[sky.good[pixels]]
 

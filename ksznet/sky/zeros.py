@@ -13,6 +13,7 @@ from ksznet.sky.maps import SkyMap
 from ksznet.sky.sampling import robust_rms, sample_pixels
 
 _RARE = 1e-4  # a smaller share of zeros arises by chance, and does no harm
+_REPEATS = 5  # no value is this common in a sample of floating-point numbers that were not rounded
 _STRETCHES = 64  # of consecutive pixels, which together hold enough runs for their medians
 _STRETCH_PIXELS = 8192
 _AS_BRIGHT_AS_THE_CMB_UK = 20.0
@@ -89,4 +90,5 @@ def _is_rounding(sample: Array) -> bool:
     """Whether 0 is about as common as other values, as in a map that was stored as integers."""
     levels, counts = np.unique(sample, return_counts=True)
     commonest_other = counts[levels != 0].max()
-    return bool(commonest_other > 10 and counts[levels == 0].sum() < 1.5 * commonest_other)  # room for sampling noise
+    by_chance = commonest_other + 3 * np.sqrt(commonest_other)
+    return bool(commonest_other >= _REPEATS and counts[levels == 0].sum() < by_chance)

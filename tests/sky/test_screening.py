@@ -56,7 +56,7 @@ def test_faint_maps_without_the_cmb_are_kept_whole(kind, scattered, rng):
     signals = [field(kind, "ksz"), rng.normal(size=geometry.n_pixels)]
     maps = [signal * rms for signal in signals for rms in (0.1, 2)]
     maps += [painted(kind, scattered, count) * factor for count in (30, 1000) for factor in (1, 100)]
-    maps.append(np.rint(10 * signals[1]))
+    maps += [np.rint(10 * signals[1]), np.full(geometry.n_pixels, 3.0)]
     for values in maps:
         assert as_sky_map(SkyMap(geometry, values)).good is None
     assert as_sky_map(SkyMap(geometry, field(kind, "cmb") * 1e-6, unit="y")).unit == "y"
