@@ -58,7 +58,7 @@ _EXPORTS = {
     "models.trees.regressors": ["TreeSettings"],
     "models.trees.learner": ["MapLearner"],
     "analysis.pairwise": ["Pairwise"],
-    "analysis.pairwise_result": ["PairwiseOptions", "measure_pairwise"],
+    "analysis.pairwise_analysis": ["PairwiseOptions", "measure_pairwise"],
     "analysis.studies.bench": ["Bench"],
     "analysis.studies.registry": ["run_study"],
     "commands.launch": ["run"],

@@ -190,8 +190,9 @@ def _gather(
         stop = cells.starts[corner + min(int((z + half) / dz) + 1, nz)]
         for j in range(_index(first), _index(stop)):  # without a branch, which could not be predicted
             square = (x - columns[0, j]) ** 2 + (y - columns[1, j]) ** 2 + (z - columns[2, j]) ** 2
+            distance = columns[_DISTANCE, j]
             partners[found] = j
             separations[found] = square
-            distances[found] = columns[_DISTANCE, j]
+            distances[found] = distance
             found += _index(square < limit)
     return numba.int64(found)

@@ -136,6 +136,15 @@ def test_velocities_from_galaxies_are_a_prediction_and_are_fitted_to_the_truth(f
     assert result.truth.over_truth.amplitude == pytest.approx(0.6) and result.truth.over_truth.chi2 < 1e-9
 
 
+def test_the_manuals_example_finds_no_infall_in_random_velocities():
+    page = (Path(__file__).resolve().parents[2] / "docs/pairwise.md").read_text()
+    names = {}
+    exec(page.split("```python\n")[1].split("```")[0], names)
+    expected = all_pairs(names["table"], [0, 20, 40, 80])[0] @ names["table"]["v_los"]
+    np.testing.assert_allclose(names["result"].v12_kms, expected, atol=0.1)
+    assert names["result"].detection.p_value > 0.01
+
+
 def test_trees_to_v12(run, refused, trees):
     assert trees["r"] > 0.2 and trees["slope_prediction_on_truth"] == pytest.approx(1, abs=0.2)
     checkpoint = f"checkpoint={trees['checkpoint']}"
