@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 import torch
 from pytorch_lightning import Callback
-from pytorch_lightning.callbacks import EarlyStopping
+from pytorch_lightning.callbacks import EarlyStopping, ModelCheckpoint
 
-from ksznet.io.checkpoints import load_checkpoint
+from ksznet.io.checkpoints import load_checkpoint, save_checkpoint
 from ksznet.io.shards import write_shard
 from ksznet.models.nn.callbacks import BestCheckpoint
 from ksznet.models.nn.data import ShardData
@@ -155,13 +155,16 @@ def test_an_early_stop_holds_until_more_epochs_are_asked_for(train):
     assert train("run", never_better(), max_epochs=9)["global_step"] == 5 * BATCHES
 
 
-def test_worse_epochs_never_replace_the_best_even_in_a_moved_folder(train, tmp_path):
+@pytest.mark.parametrize("stored_name", ["BestCheckpoint", "ModelCheckpoint"])  # the second is release 0.1's
+def test_worse_epochs_never_replace_the_best_even_in_a_moved_folder(train, tmp_path, stored_name):
     class Spoil(Callback):
         def on_validation_start(self, trainer, network):
             network.layers[0].weight.data.neg_()
 
     first = train("run", max_epochs=2)
     shutil.move(tmp_path / "run", tmp_path / "moved")
-    second = train("moved", Spoil(), max_epochs=3)
+    states = {key.replace("BestCheckpoint", stored_name): state for key, state in first["callbacks"].items()}
+    save_checkpoint(tmp_path / "moved/last.ckpt", first | {"callbacks": states})
+    second = train("moved", Spoil(), ModelCheckpoint(filename="periodic"), max_epochs=3)
     assert second["global_step"] == 3 * BATCHES
     torch.testing.assert_close(second["best"], first["best"], rtol=0, atol=0)

@@ -141,6 +141,7 @@ def test_overfitting_repeats_the_same_batches(learn):
         ("logger.wandb.offline=true", "set wandb.mode"),
         ("model._target_=absent.Net", "cannot be loaded"),
         ("model._target_=torch.nn.Linear", "not a ksznet.VelocityNetwork"),
+        ("model=linear optimizer=sgd", "not a network"),
         ("checkpoint=lightgbm", "always fitted afresh"),
         ("checkpoint=best_rsd model=cnn3d", "trained with model.name=flownet"),
         ("checkpoint=best_rsd model=flownet model.width=8", "trained with model.width=192"),

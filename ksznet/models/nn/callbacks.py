@@ -38,6 +38,13 @@ class BestCheckpoint(ModelCheckpoint):
         fixed: dict[str, Any] = {"save_last": False, "enable_version_counter": False}  # last.ckpt is `LastCheckpoint`'s
         super().__init__(monitor=monitor, save_top_k=save_top_k, **defaults | options | fixed)
 
+    def on_load_checkpoint(self, trainer: Trainer, network: LightningModule, checkpoint: dict[str, Any]) -> None:
+        """A last.ckpt of release 0.1 holds this callback's state under the name of Lightning's class."""
+        states = checkpoint.get("callbacks", {})
+        plain_key = self.state_key.replace(type(self).__qualname__, "ModelCheckpoint")
+        if self.state_key not in states and plain_key in states:
+            self.load_state_dict(states[plain_key])
+
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Look for the stored checkpoints where this run keeps its own."""
 

@@ -71,9 +71,13 @@ def fit(
     except SystemExit:  # how Lightning and `LastCheckpoint` answer a signal
         raise KeyboardInterrupt from None
 
-    best = getattr(trainer.checkpoint_callback, "best_model_path", None)
-    if best:
-        network.load_state_dict(load_checkpoint(best)["state_dict"])
+    chooser: Any = trainer.checkpoint_callback
+    if _chooses_best(chooser) and chooser.best_model_path:
+        network.load_state_dict(load_checkpoint(chooser.best_model_path)["state_dict"])
+
+
+def _chooses_best(callback: Callback | None) -> bool:
+    return isinstance(callback, ModelCheckpoint) and callback.monitor is not None
 
 
 def _options(
@@ -98,5 +102,7 @@ def _options(
     unwanted: tuple[type, ...] = tuple(kind for switch, kind in _SWITCHES.items() if options.get(switch) is False)
     if options.get("fast_dev_run"):
         unwanted += (LastCheckpoint,)
-    everything = [*callbacks, LastCheckpoint(last, seed)]
+    # Of several checkpoint callbacks, Lightning reports the first one's best.
+    ordered = sorted(callbacks, key=_chooses_best, reverse=True)
+    everything = [*ordered, LastCheckpoint(last, seed)]
     return options | {"callbacks": [callback for callback in everything if not isinstance(callback, unwanted)]}

@@ -17,6 +17,7 @@ def learner_of(run: Run[TrainJob]) -> Learner:
         from ksznet.runs.inputs.training import network_learner  # it loads Lightning
 
         return network_learner(run)
+    run.request.refuse(["callbacks", "optimizer", "scheduler"], f"model={options.name} is not a network")
     if run.settings.checkpoint:
         raise InputError(f"model={options.name} is always fitted afresh; drop checkpoint=, which only a network takes")
     if isinstance(options, MapModelOptions):

@@ -22,8 +22,11 @@ def stored_model(run: Run[EvaluateJob], checkpoint: str) -> VelocityModel:
     """The checkpoint's model, of any kind."""
     stored = load_checkpoint(checkpoint_path(checkpoint))["ksznet"]
     _refuse_contradictions(run, checkpoint, stored)
-    if not isinstance(run.settings.model, OwnNetworkOptions):
-        return load_model(checkpoint, hardware_of(run) if stored["model"] in NETWORKS else None)
+    is_built_in = stored["model"] in NETWORKS
+    # The demo runs a reference checkpoint beside the user's network, whose settings all its steps share.
+    wants_own = isinstance(run.settings.model, OwnNetworkOptions) and (run.request.given("model") or not is_built_in)
+    if not wants_own:
+        return load_model(checkpoint, hardware_of(run) if is_built_in else None)
     from ksznet.models.nn.prediction import NetworkModel
 
     return NetworkModel(_own_class(run).load_from_checkpoint(checkpoint), hardware_of(run))
