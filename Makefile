@@ -4,7 +4,7 @@ PYTHON ?= $(shell for p in python3.11 python3.12 python3.13 python3 python; do \
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test validate bench gpu
+.PHONY: install demo test options validate bench gpu
 
 install: $(INSTALLED)
 
@@ -25,6 +25,10 @@ test: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q $(ARGS)
+
+# Writes the manual's page of options from their declarations.
+options: install
+	$(BIN)/python -m ksznet.config.reference > docs/options.md
 
 # The science checks. ONLY=name runs one of them.
 validate: install

@@ -3,6 +3,7 @@
 import gzip
 import re
 import shlex
+from inspect import signature
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 import ksznet
 from ksznet.commands.inspect import inspect
 from ksznet.config.compose import settings_of
+from ksznet.config.reference import reference
 from ksznet.config.request import Request
 from ksznet.config.sweeps import sweep_jobs
 from ksznet.io.maps import write_map
@@ -30,11 +32,13 @@ def commands(page):
             yield words[1:]
 
 
-@pytest.mark.parametrize("words", [w for page in PAGES for w in commands(page) if w[0] != "inspect"], ids=" ".join)
+# Commands with --config-dir need the reader's own files, so the tests of those recipes run them.
+PLAIN = [words for page in PAGES for words in commands(page) if words[0] != "inspect" and "--config-dir" not in words]
+
+
+@pytest.mark.parametrize("words", PLAIN, ids=" ".join)
 def test_every_command_has_valid_options(words):
     request = Request.parse(words[0], words[1:])
-    if request.config_dirs:
-        pytest.skip("it needs the reader's own files, so the tests of the recipes run it")
     request = sweep_jobs(request, Path("sweep"))[0].request if request.multirun else request
     assert settings_of(request).seed >= 0
 
@@ -43,6 +47,30 @@ def test_every_command_has_valid_options(words):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_page_of_options_is_current():
+    assert (ROOT / "docs/options.md").read_text() == reference(), "run `make options`"
+
+
+def test_the_recipe_for_a_config_folder(run):
+    page = ROOT / "docs/configuration.md"
+    for text in blocks(page, "yaml"):
+        (path := Path(text.split()[1])).parent.mkdir(parents=True)
+        path.write_text(text)
+    (words,) = (words for words in commands(page) if "--config-dir" in words)
+    settings = settings_of(Request.parse(words[0], words[1:]))
+    assert settings.nulls.shuffles == 5000 and settings.catalog.columns["m500"] == "MSZ"
+
+
+@pytest.mark.parametrize("name", ksznet.__all__)
+def test_every_exported_name_is_explained(name):
+    """A function or a class that takes arguments lists them, and the page on the API names it."""
+    exported = getattr(ksznet, name)
+    assert f"`{name}" in (ROOT / "docs/python.md").read_text()
+    if callable(exported) and not (isinstance(exported, type) and issubclass(exported, Exception)):
+        text = (exported.__doc__ or "") + (getattr(exported, "__init__", None).__doc__ or "")
+        assert "Args:" in text or "Attributes:" in text or not signature(exported).parameters
 
 
 def test_the_python_example():
