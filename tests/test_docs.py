@@ -56,7 +56,7 @@ def test_the_page_of_options_is_current():
 def test_the_recipe_for_a_config_folder(run):
     page = ROOT / "docs/configuration.md"
     for text in blocks(page, "yaml"):
-        (path := Path(text.split()[1])).parent.mkdir(parents=True)
+        (path := Path(re.search(r"# (my/\S+)", text)[1])).parent.mkdir(parents=True)
         path.write_text(text)
     (words,) = (words for words in commands(page) if "--config-dir" in words)
     settings = settings_of(Request.parse(words[0], words[1:]))
