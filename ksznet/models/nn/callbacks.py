@@ -19,7 +19,8 @@ class EarlyStop(EarlyStopping):
     """Lightning's `EarlyStopping`, by default on the validation residual. It allows a run without validation."""
 
     def __init__(self, monitor: str = MONITOR, **options: Any) -> None:
-        super().__init__(monitor=monitor, **{"strict": monitor != MONITOR} | options)
+        options.setdefault("strict", monitor != MONITOR)
+        super().__init__(monitor=monitor, **options)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """A continued run may have more patience than the stored one."""
@@ -36,6 +37,13 @@ class BestCheckpoint(ModelCheckpoint):
         defaults: dict[str, Any] = {"filename": "best" if save_top_k == 1 else None, "save_weights_only": True}
         fixed: dict[str, Any] = {"save_last": False, "enable_version_counter": False}  # last.ckpt is `LastCheckpoint`'s
         super().__init__(monitor=monitor, save_top_k=save_top_k, **defaults | options | fixed)
+
+    def on_load_checkpoint(self, trainer: Trainer, network: LightningModule, checkpoint: dict[str, Any]) -> None:
+        """A last.ckpt of release 0.1 holds this callback's state under the name of Lightning's class."""
+        states = checkpoint.get("callbacks", {})
+        plain_key = self.state_key.replace(type(self).__qualname__, "ModelCheckpoint")
+        if self.state_key not in states and plain_key in states:
+            self.load_state_dict(states[plain_key])
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Look for the stored checkpoints where this run keeps its own."""
@@ -59,14 +67,14 @@ class ProgressBar(TQDMProgressBar):
 class LastCheckpoint(Checkpoint):
     """Saves a run only at moments from which it goes on exactly as if it had never stopped.
 
-    Those are the end of each epoch and, after Ctrl-C or SIGTERM, the end of the optimiser's next step. A second signal
-    stops at once. That, like a crash or a kill, loses the steps since the last save.
+    Those are the end of each epoch and, after Ctrl-C or SIGTERM, the end of the optimiser's next step. That signal
+    again stops at once. That, like a crash or a kill, loses the steps since the last save.
     """
 
     def __init__(self, path: Path, seed: int) -> None:
         self.path = path
         self.seed = seed
-        self._signalled = False
+        self._signals: set[int] = set()  # those that have come
         self._stopped_under: list[int | None] | None = None  # the run's `_limits`, if it stopped early
 
     def state_dict(self) -> dict[str, Any]:
@@ -127,12 +135,12 @@ class LastCheckpoint(Checkpoint):
             self._exit()
 
     def _on_signal(self, number: int, frame: object) -> None:
-        if self._signalled:
+        if number in self._signals:  # a spawned process may get both kinds at once, which is no impatience
             self._exit()
-        self._signalled = True
+        self._signals.add(number)
 
     def _any_rank_signalled(self, trainer: Trainer) -> bool:
-        return trainer.strategy.reduce_boolean_decision(self._signalled, all=False)
+        return trainer.strategy.reduce_boolean_decision(bool(self._signals), all=False)
 
     def _exit(self) -> None:
         """Not KeyboardInterrupt: a spawned process would end on that as if it had finished."""
