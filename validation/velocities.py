@@ -135,7 +135,7 @@ def _compare(data: str, others: dict[str, str], best: str, targets: bool = False
         volume: Volume = mock_targets(mock, "test", survey=data == "survey", redshift_space=data != "no_rsd").context
         true, flow = np.asarray(volume.v_true), ksznet.load_model(best)
         predictions = {name: ksznet.load_model(checkpoint).predict(volume) for name, checkpoint in others.items()}
-        predictions |= {"tuned linear": _tuned_linear(volume), "best": flow.predict(volume)}
+        predictions |= {"tuned linear": tuned_linear(volume), "best": flow.predict(volume)}
         predictions["best, galaxies alone"] = flow.predict(replace(volume, mass=None))
         groups = {"mass": np.asarray(volume.mass)[volume.rows]}
         if volume.observer is not None:
@@ -172,7 +172,7 @@ def _compare(data: str, others: dict[str, str], best: str, targets: bool = False
     yield from (within(label, values, 0.65, 0.71) for label, values in figures.items() if label.startswith("coverage"))
 
 
-def _tuned_linear(volume: Volume) -> Prediction:
+def tuned_linear(volume: Volume) -> Prediction:
     """Linear theory at its most favourable: the smoothing and the gain are both chosen on the test data."""
     field, true = LinearField(volume), np.asarray(volume.v_true)
     trials = [field.velocities(volume.targets, kernel) for kernel in (field.wiener, *map(gaussian, (6.0, 8.0, 10.0)))]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ksznet.analysis.twin.twin import Twin, make_twin
-from ksznet.catalog import OWN_CORRELATION, Catalog, Cuts, Points, Provenance
+from ksznet.catalog import Catalog, Cuts, Points, Provenance
 from ksznet.errors import InputError
 from ksznet.io.results import HIDDEN, INLINE, OPTIONAL
 from ksznet.models.base import Prediction, VelocityModel
@@ -96,8 +96,6 @@ class Evaluation:
             return objects
         if prediction.tau is not None:
             objects = replace(objects, temperature=prediction.temperature).with_columns({"tau": prediction.tau})
-        if self.calibration:
-            objects = objects.with_columns({OWN_CORRELATION: self.calibration.calibration.correlations(objects)})
         return objects.with_velocities(prediction.v_los, self.provenance, prediction.v_los_err)
 
 
@@ -127,8 +125,10 @@ def evaluate(
     provenance = model.provenance
     calibrated = twin(model, targets.survey) if twin and targets.survey else None
     if calibrated and targets.survey:
-        prediction = calibrated.calibration.apply(prediction, targets.survey.targets)
-        provenance = calibrated.calibration.recorded_in(provenance)
+        objects = calibrated.calibration.catalogue(targets.survey.targets, prediction, provenance)
+        targets = replace(targets, objects=objects)
+        prediction = replace(prediction, v_los=objects.require("v_los"), v_los_err=objects.v_los_err)
+        provenance = objects.provenance
     elif targets.survey and not targets.survey.is_like_training:
         provenance = replace(provenance, calibration="unknown", r=None)
 

@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from ksznet.catalog import Catalog, Provenance
+from ksznet.catalog import OWN_CORRELATION, Catalog, Provenance
 from ksznet.errors import InputError
 from ksznet.models.base import Prediction
 from ksznet.physics.constants import Array
@@ -150,20 +150,24 @@ class Calibration:
             bins=bins,
         )
 
-    def recorded_in(self, origin: Provenance) -> Provenance:
-        """The record that calibrated velocities carry."""
-        return replace(origin, calibration="posterior", r=self.r, v_rms=self.v_rms_kms, error=self.error)
+    def catalogue(self, targets: Catalog, prediction: Prediction, origin: Provenance) -> Catalog:
+        """Calibrate a model's prediction for the data.
 
-    def correlations(self, targets: Catalog) -> Array:
-        """r for objects at the redshift, and with the redshift error, of each target."""
-        return _lookup(self.bins, "r", targets.z, _relative_errors(targets))
+        Args:
+            targets: The data's objects.
+            prediction: The model's own velocities for them.
+            origin: The model's record.
 
-    def apply(self, prediction: Prediction, targets: Catalog) -> Prediction:
-        """The prediction for `targets` with a slope of 1, and with errors that hold 68% of the truths."""
+        Returns:
+            The objects with velocities of slope 1, errors that hold 68% of the truths, the record of this calibration,
+            and in the column `r_v` the correlation for objects like each one.
+        """
         sigma_z = _relative_errors(targets)
         v_los = prediction.v_los * _lookup(self.bins, "slope", targets.z, sigma_z)
         v_los_err = _errors(prediction) * _lookup(self.bins, "error_factor", targets.z, sigma_z)
-        return replace(prediction, v_los=v_los, v_los_err=v_los_err)
+        record = replace(origin, calibration="posterior", r=self.r, v_rms=self.v_rms_kms, error=self.error)
+        correlations = {OWN_CORRELATION: _lookup(self.bins, "r", targets.z, sigma_z)}
+        return targets.with_velocities(v_los, record, v_los_err).with_columns(correlations)
 
 
 def _classes(targets: Catalog) -> list[tuple[float, float]]:

@@ -1,9 +1,8 @@
 """Making a survey's twin: matching its clustering, running the model on it, and calibrating the model there."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import count
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from ksznet.analysis.twin.clustering import Amplitude, Clustering, measure_clust
 from ksznet.analysis.twin.likeness import Likeness
 from ksznet.errors import InputError
 from ksznet.io.results import HIDDEN, INLINE
-from ksznet.mocks.box import BoxRecipe
+from ksznet.mocks.box import BoxRecipe, Snapshot
 from ksznet.mocks.cone_survey import ConeSurvey
 from ksznet.mocks.population import Population
 from ksznet.mocks.universe import Mock
@@ -21,6 +20,7 @@ from ksznet.physics.constants import Array
 from ksznet.velocity.survey import Survey
 
 log = logging.getLogger(__name__)
+Boxes = Callable[[Mock, str], Snapshot]
 _SLICES = 3  # in distance, each with its own bias
 _TRIALS = 3  # at matching the clustering
 _CLOSE_ENOUGH = 0.03  # in the bias. Every model divides by the bias that it finds, so what is left hardly matters.
@@ -83,7 +83,7 @@ class Twin:
         )
 
 
-def make_twin(model: VelocityModel, survey: Survey, recipe: TwinRecipe | None = None) -> Twin:
+def make_twin(model: VelocityModel, survey: Survey, recipe: TwinRecipe | None = None, boxes: Boxes = Mock.snapshot) -> Twin:
     """Calibrate a model for a survey, on a mock with its footprint, n(z), clustering, redshift errors and targets.
 
     The mock has the survey's cosmology, so the calibration assumes that cosmology's fσ8.
@@ -92,9 +92,10 @@ def make_twin(model: VelocityModel, survey: Survey, recipe: TwinRecipe | None = 
         model: Any model that predicts from galaxies.
         survey: The data.
         recipe: How the twin is made.
+        boxes: Simulates the N-body box of a name. To share the boxes between twins, give one that remembers them.
 
     Returns:
-        The twin. `twin.calibration.apply` calibrates the model's prediction for the data.
+        The twin. `twin.calibration.catalogue` calibrates the model's prediction for the data.
 
     Raises:
         InputError: If no population of halos clusters as the galaxies do.
@@ -107,7 +108,7 @@ def make_twin(model: VelocityModel, survey: Survey, recipe: TwinRecipe | None = 
     data = measure_clustering(survey, edges, mock.rng("twin", "halves"))
 
     parts: list[Trials] = []
-    for number, view in enumerate(_views(likeness, mock, recipe.views)):
+    for number, view in enumerate(_views(likeness, mock, recipe.views, boxes)):
         if number == 0:
             population, matched = _match(likeness, view, data, np.mean(recipe.satellite_fractions), mock)
         log.info("Calibrating on the twin, view %d", number + 1)
@@ -153,15 +154,14 @@ def _twin(trials: Trials, survey: Survey, data: Clustering, mock: Clustering, vi
     )
 
 
-def _views(likeness: Likeness, mock: Mock, most: int) -> Iterator[ConeSurvey]:
+def _views(likeness: Likeness, mock: Mock, most: int, boxes: Boxes) -> Iterator[ConeSurvey]:
     """Views of the twin's universe. Once they have seen a box's whole volume, they go on in another box."""
     volume = likeness.data.volume
     surveyed = np.count_nonzero(np.asarray(volume.expected) > volume.density / 2) * volume.mesh.cell**3
     per_box = max(int(mock.recipe.size**3 / surveyed), -(-most // _MOST_BOXES))
-    boxes = (mock.snapshot(f"twin {number}") for number in count())
     for number in range(most):
         if number % per_box == 0:
-            snapshot = next(boxes)
+            snapshot = boxes(mock, f"twin {number // per_box}")
         yield likeness.view(snapshot, mock.rng("twin", "view", number))
 
 
