@@ -11,7 +11,7 @@ from ksznet.config.jobs import JOBS
 from ksznet.config.messages import hint
 from ksznet.config.overrides import all_literal, as_override
 from ksznet.config.request import FLAGS_HELP, Request
-from ksznet.config.schema import Option, options_of
+from ksznet.config.schema import Option, flatten, options_of
 from ksznet.config.section import Section
 from ksznet.errors import InputError
 
@@ -44,7 +44,7 @@ def option_rows(section: Section, prefix: str = "") -> Iterator[tuple[str, str]]
         keys = [option.name.rpartition(".")[2] for option in options]
         listed = "" if keys == ["*"] else f" NAME is one of {', '.join(keys)}."
         yield f"{dotted}.NAME=", f"{field.description}{listed}"
-        yield from ((f"{dotted}.{key}={as_override(entry)}", "") for key, entry in value.items())
+        yield from ((f"{key}={as_override(entry)}", "") for key, entry in flatten(value, f"{dotted}."))
 
 
 def as_yaml(settings: Job, package: str | None = None) -> str:

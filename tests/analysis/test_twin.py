@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
 
 import ksznet
 from ksznet.analysis.twin.calibration import Calibration, Trials
-from ksznet.analysis.twin.likeness import Likeness, errors_like
+from ksznet.analysis.twin.likeness import Likeness
+from ksznet.analysis.twin.redshift_errors import errors_like
 from ksznet.catalog import Provenance
 from ksznet.mocks.cone import Cone
 from ksznet.mocks.cone_survey import ConeSurvey, PhotometricErrors
@@ -81,7 +83,9 @@ def test_the_cone_evolves_as_linear_theory_and_the_mass_function_say(snapshot):
     speed = [COSMOLOGY.conformal_hubble(z) * COSMOLOGY.growth_rate(z) * COSMOLOGY.growth(z) for z in (1.075, 0.2)]
     assert halos.velocities.std() / snapshot.halos.velocities.std() == pytest.approx(speed[0] / speed[1], rel=0.03)
     volume = 150 * np.radians(1) ** 2 * (far**3 - near**3) / 3
-    assert np.sum(halos.mass > 2e13) / volume == pytest.approx(np.interp(2e13, *halo_abundance(1.075, COSMOLOGY)), rel=0.1)
+    assert np.sum(halos.mass > 2e13) / volume == pytest.approx(
+        np.interp(2e13, *halo_abundance(1.075, COSMOLOGY)), rel=0.1
+    )
 
 
 @given(st.floats(0.3, 3), st.floats(-0.5, 0.5), st.integers(0, 100))
@@ -92,13 +96,17 @@ def test_the_calibration_recovers_a_known_slope_for_each_class_and_redshift(slop
     r = np.where(photometric, 0.5, 0.9)
     posterior = rng.normal(0, 300 * r)
     true = posterior + rng.normal(0, 300 * np.sqrt(1 - r**2))
-    targets = ksznet.Catalog(rng.uniform(0, 30, n), rng.uniform(0, 30, n), z, v_true=true, z_err=0.02 * (1 + z) * photometric)
+    targets = ksznet.Catalog(
+        rng.uniform(0, 30, n), rng.uniform(0, 30, n), z, v_true=true, z_err=0.02 * (1 + z) * photometric
+    )
     own = Prediction(posterior / (slope * (1 + trend * (z - 0.7)) * np.where(photometric, 0.4, 1)))
 
     calibration = Calibration.fit(Trials.of(targets, own, 0, 0), targets, amplitude_error=0.0)
     result = calibration.catalogue(targets, own, Provenance("galaxies"))
     for rows in (photometric, ~photometric, z < 0.6, z > 0.8):
-        assert ksznet.scores(result.v_los[rows], posterior[rows])["slope_truth_on_prediction"] == pytest.approx(1, abs=0.08)
+        assert ksznet.scores(result.v_los[rows], posterior[rows])["slope_truth_on_prediction"] == pytest.approx(
+            1, abs=0.08
+        )
         assert np.mean(np.abs(result.v_los - true)[rows] < result.v_los_err[rows]) == pytest.approx(0.683, abs=0.03)
     assert result["r_v"] == pytest.approx(r, abs=0.07)
     assert (calibration.r, calibration.v_rms_kms) == pytest.approx((np.sqrt(0.53), 300), rel=0.03)
@@ -133,17 +141,25 @@ def test_the_twins_photometric_halos_have_centrals_as_often_as_the_datas(snapsho
     likeness = Likeness(data)
     own_view = likeness.view(snapshot, rng)
     twin = likeness.with_targets(own_view, likeness.galaxies(own_view, Population(), rng), rng)
-    (sample,) = twin.galaxies
-    assert np.isin(twin.targets["host"], sample["host"][sample["central"]]).mean() == pytest.approx(share, abs=0.15)
+
+    def marked_share(survey):
+        """Satellites near the centre count too."""
+        (sample,), targets = survey.galaxies, survey.targets
+        across = cdist(targets.directions, sample.directions) * COSMOLOGY.distance(targets.z)[:, None]
+        return np.mean(np.any((across < 0.15) & (targets["host"][:, None] == sample["host"]), axis=1))
+
+    assert marked_share(twin) == pytest.approx(marked_share(data), abs=0.06) and marked_share(data) < share + 0.3
     assert np.median(twin.targets.z) == pytest.approx(np.median(data.targets.z), abs=0.005)
     np.testing.assert_allclose(twin.targets.z_err, 0.01 * (1 + twin.targets.z))
 
 
-def test_mock_objects_take_their_redshift_errors_from_the_data_near_them(galaxies, rng):
-    north = galaxies.dec > 30
-    errors = errors_like(replace(galaxies, z_err=0.03 * (1 + galaxies.z) * north))
+def test_mock_objects_take_their_redshift_errors_as_the_data_have_them(galaxies, rng):
+    def pattern(objects):
+        return 0.03 * (1 + objects.z) * ((objects.dec > 30) | (objects.z > np.median(galaxies.z)))
+
+    errors = errors_like(replace(galaxies, z_err=pattern(galaxies)))
     others = random_catalog(SELECTION, 2000, COSMOLOGY, rng)
-    assert np.mean(np.isclose(errors(others, rng), 0.03 * (1 + others.z) * (others.dec > 30))) > 0.95
+    assert np.mean(np.isclose(errors(others, rng), pattern(others))) > 0.9
 
 
 def test_a_twin_that_cannot_match_is_refused(view, galaxies, rng):

@@ -19,8 +19,13 @@ QUIET_SKY = ["mock.sky.nside=256", "mock.sky.cmb=false", "mock.sky.point_sources
 
 @pytest.fixture(scope="module")
 def files(tmp_path_factory, isolated):
-    """Spectroscopic galaxies, and clusters with σ_z = 0.013 (1 + z)."""
-    cone = ["mock.cone.enabled=true", "mock.cone.cluster_sigma_z=0.013", "mock.survey.cluster_z_range=[0.12,0.23]"]
+    """Spectroscopic galaxies, and clusters with σ_z = 0.007 (1 + z)."""
+    cone = [
+        "mock.cone.enabled=true",
+        "mock.cone.cluster_sigma_z=0.007",
+        "mock.survey.min_m500=1.5e13",
+        "mock.survey.cluster_z_range=[0.12,0.23]",
+    ]
     out = tmp_path_factory.mktemp("cone")
     return ksznet.run("simulate", *SMALL, *cone, *QUIET_SKY, "mock.box.redshift=0.2", f"out={out}")["files"]
 

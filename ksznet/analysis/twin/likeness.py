@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
+from ksznet.analysis.twin.redshift_errors import errors_like
 from ksznet.catalog import Catalog, joined
 from ksznet.mocks.box import Snapshot
-from ksznet.mocks.cone_survey import ConeSurvey, PhotometricErrors, SigmaZ
+from ksznet.mocks.cone_survey import ConeSurvey, SigmaZ
 from ksznet.mocks.population import Population
 from ksznet.physics.constants import Array
 from ksznet.velocity.clusters import can_trace
@@ -20,8 +21,7 @@ _SHELLS = 12  # in which the twin has as many targets as the data, in proportion
 _GROUP_MASS = 1e13  # Msun/h: the least M500 that is assumed for halos without masses
 _MASS_SCATTER_DEX = 0.17  # of a typical mass estimate
 _MARKED = 0.15  # Mpc/h across the line of sight: a galaxy this close to a halo's centre is most likely its central
-_NEIGHBOURS = 8  # of the data, from which a mock object takes its redshift error
-_MOST_EXAMPLES = 200_000
+_ORBIT_Z = 0.005  # the redshift of a satellite's 1,500 km/s
 
 
 @dataclass(frozen=True)
@@ -123,8 +123,8 @@ class Likeness:
         """
         if self._marked_share is None:
             return twin
-        centrals = [_centrals(twin.targets, sample) for sample in twin.galaxies]
-        is_marked = np.any([rows >= 0 for rows in centrals], axis=0)
+        marks = [_marked_by(sample, twin.targets) for sample in twin.galaxies]
+        is_marked = _is_marked(twin.targets, marks)
         marked = rng.permutation(np.flatnonzero(is_marked))
         bare = rng.permutation(np.flatnonzero(~is_marked))
         n_wanted = round(self._marked_share * len(twin.targets))
@@ -136,10 +136,7 @@ class Likeness:
         # The twin may have many more targets than the data, and must not lose more galaxies than the data can have.
         cleared = marked[n_wanted:][: len(self.data.targets)]
         n_marked = round((len(bare) + len(cleared)) * self._marked_share / (1 - self._marked_share))
-        samples = [
-            sample.select(~np.isin(np.arange(len(sample)), rows[cleared]))
-            for sample, rows in zip(twin.galaxies, centrals, strict=True)
-        ]
+        samples = [sample.select(~np.isin(rows, cleared)) for sample, rows in zip(twin.galaxies, marks, strict=True)]
         keep = np.concatenate([marked[: min(n_wanted, n_marked)], cleared, bare])
         return replace(twin, galaxies=samples, targets=twin.targets.select(keep))
 
@@ -148,32 +145,21 @@ class Likeness:
         """The share of the data's targets that have a galaxy at their centre; None if none is photometric."""
         if self.data.volume.sigma is None:
             return None
-        return float(np.mean(np.any([_centrals(self.data.targets, s) >= 0 for s in self.data.galaxies], axis=0)))
+        marks = [_marked_by(sample, self.data.targets) for sample in self.data.galaxies]
+        return float(_is_marked(self.data.targets, marks).mean())
 
 
-def errors_like(examples: Catalog) -> SigmaZ | None:
-    """Redshift errors like those of `examples`. If they vary, each object takes that of an example near it."""
-    if examples.z_err is None:
-        return None
-    relative = examples.z_err / (1 + examples.z)
-    if np.ptp(relative) < 1e-4:
-        return PhotometricErrors(float(relative.mean()))
-    stride = len(examples) // _MOST_EXAMPLES + 1
-    tree = KDTree(examples.positions[::stride], balanced_tree=False)
-    ranks = np.arange(min(_NEIGHBOURS, tree.n)) + 1
-
-    def errors(objects: Catalog, rng: np.random.Generator) -> Array:
-        nearest = tree.query(objects.positions, ranks, workers=-1)[1]
-        chosen = nearest[np.arange(len(objects)), rng.integers(len(ranks), size=len(objects))]
-        return relative[::stride][chosen] * (1 + objects.z)
-
-    return errors
+def _marked_by(galaxies: Catalog, halos: Catalog) -> Array:
+    """The row of the halo at whose centre each galaxy lies, on the sky and within the errors of redshift; else −1."""
+    distance = halos.cosmology.distance(halos.z)
+    tree = KDTree(halos.directions)
+    angle, nearest = tree.query(galaxies.directions, distance_upper_bound=_MARKED / distance.min(), workers=-1)
+    nearest = np.minimum(nearest, len(halos) - 1)  # the tree gives one past the end where it finds none
+    errors = [np.zeros(len(each)) if each.z_err is None else each.z_err for each in (galaxies, halos)]
+    allowed = 3 * np.hypot(errors[0], errors[1][nearest]) + _ORBIT_Z
+    is_mark = (angle * distance[nearest] < _MARKED) & (np.abs(galaxies.z - halos.z[nearest]) < allowed)
+    return np.where(is_mark, nearest, -1)
 
 
-def _centrals(halos: Catalog, galaxies: Catalog) -> Array:
-    """The row of the galaxy at each halo's centre, or −1: the nearest on the sky, if its redshift fits too."""
-    angle, nearest = KDTree(galaxies.directions, balanced_tree=False).query(halos.directions, workers=-1)
-    is_close = angle * halos.cosmology.distance(halos.z) < _MARKED
-    errors = [np.zeros(len(c)) if c.z_err is None else c.z_err for c in (halos, galaxies)]
-    allowed = 3 * np.hypot(errors[0], errors[1][nearest]) + 0.005  # the last term is a satellite's 1,500 km/s
-    return np.where(is_close & (np.abs(galaxies.z[nearest] - halos.z) < allowed), nearest, -1)
+def _is_marked(halos: Catalog, marks: list[Array]) -> Array:
+    return np.isin(np.arange(len(halos)), np.concatenate(marks))

@@ -83,7 +83,9 @@ class Twin:
         )
 
 
-def make_twin(model: VelocityModel, survey: Survey, recipe: TwinRecipe | None = None, boxes: Boxes = Mock.snapshot) -> Twin:
+def make_twin(
+    model: VelocityModel, survey: Survey, recipe: TwinRecipe | None = None, boxes: Boxes = Mock.snapshot
+) -> Twin:
     """Calibrate a model for a survey, on a mock with its footprint, n(z), clustering, redshift errors and targets.
 
     The mock has the survey's cosmology, so the calibration assumes that cosmology's fσ8.
