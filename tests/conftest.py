@@ -54,6 +54,23 @@ def box():
 
 
 @pytest.fixture(scope="session")
+def blurred():
+    """Gives a `share` of a box's tracers or targets Gaussian errors [Mpc/h] along the line of sight."""
+
+    def blur(volume, tracers=0.0, targets=0.0, share=1.0):
+        rng = np.random.default_rng(5)
+        for points, errors, size in (("tracers", "tracer_sigma", tracers), ("clusters", "sigma", targets)):
+            if size:
+                positions = getattr(volume, points)
+                sigma = size * (rng.random(len(positions)) < share)
+                moved = (positions + np.outer(rng.normal(0, sigma), [0, 0, 1])) % volume.mesh.lengths
+                volume = replace(volume, **{points: moved, errors: sigma})
+        return volume
+
+    return blur
+
+
+@pytest.fixture(scope="session")
 def scattered():
     """Makes catalogues of unclustered, massive, nearby clusters, which coarse maps can resolve."""
 

@@ -46,6 +46,7 @@ def cluster_tracers(volume: Volume) -> tuple[Volume, Array] | None:
         tracers=volume.clusters,
         tracer_sigma=volume.sigma,
         weights=weights,
+        fade=Volume.fade,
         density=mean_weight * count / size,
         expected=None if expected is None else expected * np.float32(mean_weight),
     )

@@ -12,7 +12,7 @@ from ksznet.physics.theory import matter_power
 from ksznet.velocity.cubes import CubeShape, cut_cubes
 from ksznet.velocity.photometric import LineFlow, mean_damping
 from ksznet.velocity.shares import spectroscopic_part
-from ksznet.velocity.volume import FLOOR, Volume
+from ksznet.velocity.volume import Volume
 
 Kernel = Callable[[Array], Array]
 
@@ -20,7 +20,6 @@ _LINEAR_K = 0.1  # h/Mpc; the bias is fitted below this
 # Mpc/h, in real and in redshift space. On smaller scales the tracers no longer follow the linear flow.
 _DAMPING = {False: 4.0, True: 8.5}
 _KAISER_PASSES = 2  # each shrinks the error about sevenfold
-_FADE = 3 * FLOOR  # of the typical density. Below it, δ is scaled down, since few tracers measure it.
 _LEAST_BIAS = 0.5  # where shot noise swamps the fit
 _SAMPLE = 20_000  # tracers, enough to average over
 _RADIAL_MU2 = 3 / 5  # ⟨μ²⟩ of the modes that make radial velocities
@@ -36,7 +35,7 @@ def overdensity(volume: Volume) -> Array:
     total = volume.mesh.n_nodes if volume.expected is None else volume.expected.sum(dtype=float)
     field = volume.mesh.deposit(volume.tracers, volume.weights * (total / volume.weights.sum()))
     if volume.expected is not None:
-        _contrast(field.ravel(), volume.expected.ravel(), _FADE * volume.density)
+        _contrast(field, volume.expected, np.float32(volume.fade * volume.density))
     return field
 
 
@@ -165,7 +164,7 @@ class LinearField:
         signal_share = noise_share = 1.0
         if volume.expected is not None:
             relative = volume.expected[::2, ::2, ::2] / volume.density
-            weight = 1 / np.maximum(relative, _FADE)
+            weight = 1 / np.maximum(relative, volume.fade)
             signal_share = float(np.mean((relative * weight) ** 2))
             noise_share = float(np.mean(relative * weight**2))
 
@@ -245,10 +244,21 @@ def cube_linear_velocities(volume: Volume) -> Array:
 
 
 @numba.njit(cache=True, fastmath=True, parallel=True)
-def _contrast(field: Array, expected: Array, least: float) -> None:
-    """Turn counts into (n − n̄) / max(n̄, least), in place."""
-    for node in numba.prange(len(field)):
-        field[node] = (field[node] - expected[node]) / max(expected[node], np.float32(least))
+def _contrast(field: Array, expected: Array, least: np.float32) -> None:
+    """Turn counts into (n − n̄) / max(n̄, least), in place.
+
+    Tracers near a mask's edge spill onto nodes beyond it. Where they are far denser than `least`, as they are close to
+    the observer of a flux-limited survey, that would raise a wall. So such a node is judged by its neighbours' n̄.
+    """
+    for row in numba.prange(field.shape[0]):
+        i = np.int64(row)
+        for j in range(field.shape[1]):
+            for k in range(field.shape[2]):
+                scale = max(expected[i, j, k], least)
+                if scale == least and field[i, j, k] > 0:
+                    around = expected[max(i - 1, 0) : i + 2, max(j - 1, 0) : j + 2, max(k - 1, 0) : k + 2]
+                    scale = max(around.max() - least, least)
+                field[i, j, k] = (field[i, j, k] - expected[i, j, k]) / scale
 
 
 @numba.njit(cache=True, fastmath=True, parallel=True, error_model="numpy")

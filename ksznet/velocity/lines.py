@@ -15,7 +15,7 @@ from ksznet.velocity.volume import Volume
 RINGS = np.array([0.2, 1.5, 4.0, 8.0, 13.0])
 RING_AREAS = np.pi * np.diff(RINGS**2, prepend=0)
 # How far [Mpc/h] a neighbour in each ring may lie along the line from its halo. Satellites' orbits widen the second.
-_RING_DEPTHS = np.array([4.0, 13.0, 11.0, 13.0, 18.0])
+RING_DEPTHS = np.array([4.0, 13.0, 11.0, 13.0, 18.0])
 _CELL = 16.0  # Mpc/h, of the grid that finds the neighbours
 _PIECE = 60.0  # Mpc/h of a line that are searched at a time, so that a slanted line needs no huge box
 _ITSELF = 1e-4  # Mpc/h; a tracer this close to a target is that target
@@ -98,7 +98,7 @@ def _around_line(
     """Each point within `radius` of a line and `reach` of its centre: its row, its ring, and its offset along it."""
     found = [(0, 0, 0.0) for _ in range(0)]  # an empty list, whose type numba can tell
     ux, uy, uz = direction
-    pieces = int(2 * reach / _PIECE) + 1
+    pieces = 2 * int(reach / _PIECE) + 1  # odd, so that no border between two falls on the target itself
     half = reach / pieces
     box = np.abs(direction) * half + radius
     for piece in range(pieces):
@@ -126,9 +126,9 @@ def _profiles(cells: CellList, periodic: bool, centres: Array, directions: Array
     middle = (count - 1) / 2
     for line in numba.prange(len(centres)):
         step = steps[line]
-        reach = middle * step + max(_RING_DEPTHS[-1], step)
+        reach = middle * step + max(RING_DEPTHS[-1], step)
         for p, ring, along in _around_line(cells, periodic, centres[line], directions[line], reach, RINGS[-1]):
-            width = max(_RING_DEPTHS[ring] / step, 1.0)  # in segments
+            width = max(RING_DEPTHS[ring] / step, 1.0)  # in segments
             place = middle + along / step
             peak = cells.points[p, 3] / (width * step)
             for node in range(max(int(np.ceil(place - width)), 0), min(int(np.floor(place + width)) + 1, count)):
@@ -143,7 +143,7 @@ def _moments(cells: CellList, periodic: bool, centres: Array, directions: Array,
         for p, ring, along in _around_line(cells, periodic, centres[line], directions[line], reach[line], RINGS[-1]):
             if ring == 0 and abs(along) < _ITSELF:
                 continue
-            spread = np.sqrt(sigma[line] ** 2 + cells.points[p, 4] ** 2 + _RING_DEPTHS[0] ** 2)
+            spread = np.sqrt(sigma[line] ** 2 + cells.points[p, 4] ** 2 + RING_DEPTHS[0] ** 2)
             weight = cells.points[p, 3] * np.exp(-0.5 * (along / spread) ** 2) / (np.sqrt(2 * np.pi) * spread)
             moments[line, 0, ring] += weight
             moments[line, 1, ring] += weight * along / spread

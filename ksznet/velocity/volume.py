@@ -56,6 +56,7 @@ class Volume:
     tracer_sigma: Array | None = None
     sigma: Array | None = None
     galaxy_targets: bool = False
+    fade: float = 3 * FLOOR  # of the typical density. Below it, δ is scaled down, since few tracers measure it.
     checked: bool = True  # whether a model refuses it if it lies outside the range of the training data
 
     def __len__(self) -> int:
@@ -64,6 +65,10 @@ class Volume:
     def select(self, rows: Array | slice) -> Self:
         """The same volume with fewer targets."""
         return replace(self, rows=self.rows[rows])
+
+    def with_all_targets(self) -> Self:
+        """The same volume with all its clusters as targets."""
+        return replace(self, rows=np.arange(len(self.clusters)))
 
     @property
     def targets(self) -> Array:
@@ -155,6 +160,15 @@ def box_volume(box: Box, redshift_space: bool, axis: int = 2) -> Volume:
         mass=box.clusters.mass,
         velocities=None if np.isnan(velocities).any() else velocities,
     )
+
+
+def on_a_surveys_mesh(volume: Volume) -> Volume:
+    """A box takes a survey's cell size, so that both give the same features."""
+    if volume.observer is not None:
+        return volume
+    size = volume.mesh.lengths[0]
+    nodes = next_fast_len(round(size / SURVEY_CELL), real=True)
+    return replace(volume, mesh=Mesh.cubic(size, nodes))
 
 
 def survey_volume(
