@@ -8,6 +8,7 @@ from ksznet.config.section import InputFile, Section
 from ksznet.config.tables import TableChoice
 
 BoxColumn = Literal["x", "y", "z", "vx", "vy", "vz", "mass"]
+UniverseRow = Annotated[list[NonNegativeFloat], Field(min_length=5, max_length=5)]
 
 
 class VolumeData(Section):
@@ -41,10 +42,14 @@ class VolumeData(Section):
     """A column's name, if it is not the usual one. x and vx may name columns that hold all three components."""
     units: dict[BoxColumn, str | None] = {}
     """A column's unit, if the file does not state it."""
-    universes: list[Annotated[list[NonNegativeFloat], Field(min_length=5, max_length=5)]] = []
+    universes: list[UniverseRow] = []
     """Further mocks to train on, each [omega_m, sigma8, h, redshift, its side as a share of mock.box.size]."""
     draws: PositiveInt = 12
     """The samples of tracers that are drawn from each of those."""
+    cones: list[UniverseRow] = []
+    """Like universes, for light cones with galaxies as targets, photometric redshifts and dense samples."""
+    cone_draws: PositiveInt = 10
+    """The surveys that are drawn from each of those."""
 
 
 class MapData(Section):

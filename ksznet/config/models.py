@@ -56,6 +56,8 @@ class FlowNetOptions(NetworkOptions):
     """The width of the layers that see the whole target."""
     pair_width: PositiveInt = 48
     """The width of the layers that see one neighbour."""
+    wide: bool = False
+    """Add the parts for galaxies as targets, photometric redshifts and dense samples. Train them with data=wide."""
     learning_rate: PositiveFloat = 3e-3
     """The peak learning rate; from a checkpoint, by default 3e-4."""
 

@@ -61,7 +61,7 @@ def suite_volume(mock: Mock, universe: Universe, draw: int, redshift_space: bool
 
 def _draw_halos(halos: Points, mock: Mock, rng: np.random.Generator) -> Box:
     """The heaviest halos, as both tracers and targets: what a simulator's catalogue holds."""
-    count = int(_log_uniform(min(2500, len(halos) / 2), 0.8 * len(halos), rng))
+    count = int(log_uniform(min(2500, len(halos) / 2), 0.8 * len(halos), rng))
     scatter_dex = rng.uniform(0, 0.15)
     mass = np.asarray(halos.mass) * 10 ** rng.normal(0, scatter_dex, len(halos))
     sample = replace(halos, mass=mass).select(np.argsort(-mass)[:count])
@@ -72,18 +72,19 @@ def _draw_galaxies(halos: Points, mock: Mock, rng: np.random.Generator) -> Box:
     """Galaxies of a random density and occupation, around clusters above a random mass."""
     halo_density = len(halos) / mock.recipe.size**3
     occupation = Occupation(
-        density=halo_density * _log_uniform(0.2, 0.9, rng),
+        density=halo_density * log_uniform(0.2, 0.9, rng),
         width=rng.uniform(0.25, 0.5),
-        satellite_ratio=_log_uniform(6, 16, rng),
+        satellite_ratio=log_uniform(6, 16, rng),
     )
     box = observe_box(halos, mock.recipe, mock.cosmology, rng, occupation, min_m500=0)
-    n_clusters = int(len(halos) * _log_uniform(0.02, 0.09, rng))
+    n_clusters = int(len(halos) * log_uniform(0.02, 0.09, rng))
     return replace(box, clusters=box.clusters.select(slice(n_clusters)))
 
 
 def _draw_survey(box: Box, rng: np.random.Generator) -> Volume:
     """A survey with a random footprint, and a random n(z) around the box's redshift."""
-    footprint = _draw_footprint(box.redshift, rng)
+    area = _SURVEY_AREA * (_SURVEY_REDSHIFT / max(box.redshift, _SURVEY_REDSHIFT)) ** 1.5
+    footprint = draw_footprint(area, rng)
     z = max(box.redshift, 0.35) + np.array([-0.27, -0.18, -0.05, 0.08, 0.16])
     shape = rng.uniform([0.1, 0.55, 0.75, 0.55, 0.03], [1, 1, 1, 1, 0.6])  # highest near the middle
     density = shape / shape.max() * len(box.tracers) / box.size**3
@@ -95,10 +96,9 @@ def _draw_survey(box: Box, rng: np.random.Generator) -> Volume:
     return volume.select(volume.observed)
 
 
-def _draw_footprint(redshift: float, rng: np.random.Generator) -> np.ndarray:
-    """Three overlapping caps, with four holes."""
+def draw_footprint(area: float, rng: np.random.Generator) -> np.ndarray:
+    """Three overlapping caps that cover about `area` deg², with four holes."""
     centre = [rng.uniform(0, 360), rng.uniform(-30, 30)]
-    area = _SURVEY_AREA * (_SURVEY_REDSHIFT / max(redshift, _SURVEY_REDSHIFT)) ** 1.5
     spread_deg = 14 * (area / _SURVEY_AREA) ** 0.5
     caps = [cap(area * rng.uniform(0.3, 0.7), *rng.normal(centre, spread_deg)) for _ in range(3)]
     footprint = np.max(caps, axis=0)
@@ -107,5 +107,6 @@ def _draw_footprint(redshift: float, rng: np.random.Generator) -> np.ndarray:
     return footprint
 
 
-def _log_uniform(low: float, high: float, rng: np.random.Generator) -> float:
+def log_uniform(low: float, high: float, rng: np.random.Generator) -> float:
+    """A number whose logarithm is uniform between those of `low` and `high`."""
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))

@@ -8,6 +8,7 @@ from typing import Any, Self
 from ksznet.catalog import Box, Catalog, Points
 from ksznet.errors import InputError
 from ksznet.io.cache import digest
+from ksznet.mocks.cone_suite import cone_volume
 from ksznet.mocks.suite import Universe, suite_volume
 from ksznet.mocks.universe import Mock
 from ksznet.physics.constants import Array
@@ -136,6 +137,8 @@ def mock_dataset(
     redshift_space: bool = True,
     universes: Sequence[Universe] = (),
     draws: int = 12,
+    cones: Sequence[Universe] = (),
+    cone_draws: int = 10,
 ) -> Dataset:
     """Mock universes for training, and another one each for validation and for the test.
 
@@ -147,12 +150,16 @@ def mock_dataset(
         redshift_space: For boxes; a survey always is.
         universes: Other cosmologies and redshifts to train on too, for a model that must transfer.
         draws: The random samples of tracers from each of those.
+        cones: Universes to survey on evolving light cones, with galaxies as targets and photometric redshifts.
+        cone_draws: The random surveys of each of those.
 
     Returns:
         The data set, for any model that predicts from galaxies.
     """
     if views > _AXES and not survey:
         raise InputError("a box has three axes to look along; lower trainer.views, and raise trainer.boxes")
+    if cones and not redshift_space:
+        raise InputError("the light cones of data.cones are in redshift space; for real space use data=suite")
     key = [digest(mock), redshift_space]
 
     def part(name: str, view: int = 0, as_survey: bool = survey) -> Part:
@@ -163,6 +170,9 @@ def mock_dataset(
     for universe in universes:
         for draw in range(draws):
             train.append(Part([key, universe, draw], partial(suite_volume, mock, universe, draw, redshift_space)))
+    for universe in cones:
+        for draw in range(cone_draws):
+            train.append(Part([key, "cone", universe, draw], partial(cone_volume, mock, universe, draw)))
     may_meet_surveys = redshift_space and not survey
     return Dataset(
         train=train,

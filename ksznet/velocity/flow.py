@@ -4,28 +4,25 @@ Flows are displacements Ψ = v / (aHf) in Mpc/h, so they mean the same at every 
 The constants here only bring each input to about zero mean and unit variance. Every trained network depends on them.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from scipy.fft import next_fast_len
 
 from ksznet.physics.constants import Array
 from ksznet.velocity import flow_names as names
 from ksznet.velocity.clusters import cluster_tracers
+from ksznet.velocity.edges import MOST_DENSITY, edge_columns
+from ksznet.velocity.flow_names import Columns, stacked
 from ksznet.velocity.groups import Neighbours, groups
 from ksznet.velocity.linear import LinearField, gaussian
 from ksznet.velocity.mesh import Mesh
-from ksznet.velocity.volume import SURVEY_CELL, Volume
+from ksznet.velocity.volume import Volume, on_a_surveys_mesh
 
-Columns = dict[str, Array]
+BATCH = 4096  # targets, whose neighbours then take a few MB
 
-_BATCH = 4096  # targets, whose neighbours then take a few MB
-
-# BOSS's CMASS sample, against which every other is described.
-_USUAL_DENSITY = 3e-4  # galaxies per (Mpc/h)³
-_USUAL_BIAS = 2.0
+# More of BOSS's CMASS sample.
 _USUAL_SIGMA8 = 0.65  # at z = 0.5
 _USUAL_GROWTH_RATE = 0.7
 _USUAL_CLUSTER_DENSITY = 3e-5  # per (Mpc/h)³
@@ -46,28 +43,42 @@ def flow_features(volume: Volume, neighbours: int) -> Iterator[Columns]:
         `odd` and `even` (targets × features), `near_odd` and `near_even` (targets × neighbours × features), and
         `unit`, which is aHf [km/s per Mpc/h].
     """
-    flow = _Flow(volume)
-    per_target = flow.per_target()
-    candidates = flow.points if flow.cluster_volume else flow.points[: flow.n_galaxies]
-    nearest = Neighbours(candidates, flow.volume.mesh.lengths, neighbours)
-    for start in range(0, len(volume), _BATCH):
-        rows = slice(start, start + _BATCH)
-        batch = {name: values[rows] for name, values in per_target.items()}
-        yield batch | flow.per_neighbour(nearest, flow.target_rows[rows])
+    flow = Flow(volume, neighbours)
+    for start in range(0, len(volume), BATCH):
+        rows = slice(start, start + BATCH)
+        columns = flow.per_target(rows)
+        odd = stacked(columns, names.ODD, np.float32)
+        even = stacked(columns, names.EVEN, np.float32)
+        unit = np.full(len(odd), flow.observed.velocity_unit, np.float32)
+        yield {"odd": odd, "even": even, "unit": unit} | flow.per_neighbour(rows)
 
 
-class _Flow:
-    """The linear flow at `points`: first the galaxies, with their fingers of God collapsed, and then the clusters."""
+class Flow:
+    """The linear flow at `points`: first the galaxies, with their fingers of God collapsed, and then the clusters.
 
-    def __init__(self, volume: Volume) -> None:
-        volume = _on_a_surveys_mesh(volume)
+    Args:
+        volume: The tracers and the targets.
+        neighbours: How many of the nearest points describe a target.
+        wide: Whether a galaxy that is a target moves to its group's centre, and n̄ counts only up to `MOST_DENSITY`.
+    """
+
+    def __init__(self, volume: Volume, neighbours: int, wide: bool = False) -> None:
+        volume = on_a_surveys_mesh(volume)
         self.volume = volume
+        self.neighbours = neighbours
+        self.wide = wide
         self.n_galaxies = len(volume.tracers)
         self.target_rows = self.n_galaxies + volume.rows
 
         self.richness, self.to_centre = groups(volume)
         collapsed = volume.tracers + self.to_centre[:, None] * volume.lines_of_sight(volume.tracers)
         self.points = np.concatenate([collapsed, volume.clusters])
+        self.own_richness = np.ones(len(volume))
+        self.own_offset = np.zeros(len(volume))
+        if wide and volume.galaxy_targets:
+            self.own_richness, to_centre = groups(volume, volume.targets)
+            self.own_offset = -to_centre
+            self.points[self.target_rows] += to_centre[:, None] * volume.lines_of_sight(volume.targets)
         self.directions = volume.lines_of_sight(self.points)
         self.observed = LinearField(replace(volume, tracers=collapsed))
 
@@ -90,23 +101,17 @@ class _Flow:
         self.moved_back = _real_space_field(self.volume, self.real_points[: self.n_galaxies], self.observed.bias)
         self.flow = (self.flow + self._wiener_flow(self.moved_back, self.real_points)) / 2
 
-    def per_target(self) -> Columns:
-        """The arrays `odd`, `even` and `unit` for all targets."""
-        n_targets = len(self.volume)
-        columns = self._field_columns() | _edge_columns(self.volume)
-        columns["wiener_flow"] = self.flow[self.target_rows]
-        columns["heaviness"] = self.heaviness[self.volume.rows]
-        for name, value in self._sample_properties().items():
-            columns[name] = np.full(n_targets, value)
-        return {
-            "odd": _stacked(columns, names.ODD, np.float32),
-            "even": _stacked(columns, names.EVEN, np.float32),
-            "unit": np.full(n_targets, self.observed.velocity_unit, np.float32),
-        }
+    def per_target(self, targets: slice) -> Columns:
+        """What `flow_names` lists as odd and as even, for some targets."""
+        columns = {name: values[targets] for name, values in self._target_columns.items()}
+        count = len(columns["wiener_flow"])
+        columns |= edge_columns(self.volume.select(targets), MOST_DENSITY if self.wide else np.inf)
+        return columns | {name: np.full(count, value) for name, value in self._sample_properties.items()}
 
-    def per_neighbour(self, nearest: Neighbours, target_rows: Array) -> Columns:
+    def per_neighbour(self, targets: slice) -> Columns:
         """The arrays `near_odd` and `near_even` for some targets. Half precision halves the shards."""
-        rows, offsets = nearest(self.points[target_rows])
+        target_rows = self.target_rows[targets]
+        rows, offsets = self._nearest(self.points[target_rows])
         along = np.einsum("ijk,ik->ij", offsets, self.directions[target_rows].astype(np.float32))
         distance_squared = np.einsum("ijk,ijk->ij", offsets, offsets)
 
@@ -115,8 +120,22 @@ class _Flow:
         columns["across"] = np.sqrt(np.maximum(distance_squared - along**2, 0))
         columns["relative_flow"] = self.flow[rows] - self.flow[target_rows, None]
         return {
-            "near_odd": _stacked(columns, names.NEIGHBOUR_ODD, np.float16),
-            "near_even": _stacked(columns, names.NEIGHBOUR_EVEN, np.float16),
+            "near_odd": stacked(columns, names.NEIGHBOUR_ODD, np.float16),
+            "near_even": stacked(columns, names.NEIGHBOUR_EVEN, np.float16),
+        }
+
+    @cached_property
+    def _nearest(self) -> Neighbours:
+        candidates = self.points if self.cluster_volume else self.points[: self.n_galaxies]
+        return Neighbours(candidates, self.volume.mesh.lengths, self.neighbours)
+
+    @cached_property
+    def _target_columns(self) -> Columns:
+        return self._field_columns() | {
+            "wiener_flow": self.flow[self.target_rows],
+            "heaviness": self.heaviness[self.volume.rows],
+            "offset_in_group": self.own_offset,
+            "log_richness": np.log(self.own_richness),
         }
 
     def _field_columns(self) -> Columns:
@@ -135,13 +154,14 @@ class _Flow:
         field = _real_space_field(self.cluster_volume, self.real_points[self.n_galaxies :], cluster_bias)
         return columns | _derivatives("clusters", field, real_targets)
 
+    @cached_property
     def _sample_properties(self) -> dict[str, float]:
         volume = self.volume
         sigma8 = volume.cosmology.sigma8 * float(volume.cosmology.growth(volume.redshift))
         has_clusters = bool(self.cluster_volume)
         return {
-            "log_density": np.log10(volume.shot_density / _USUAL_DENSITY),
-            "log_bias": np.log(self.observed.bias / _USUAL_BIAS),
+            "log_density": np.log10(volume.shot_density / names.USUAL_DENSITY),
+            "log_bias": np.log(self.observed.bias / names.USUAL_BIAS),
             "stretch": self.stretch,
             "sigma8": 2 * (sigma8 - _USUAL_SIGMA8),
             "log_growth_rate": np.log(self.observed.growth_rate / _USUAL_GROWTH_RATE),
@@ -176,21 +196,8 @@ class _Flow:
         return _slope(self.volume.mesh, field.potential(self.observed.wiener), points, self.directions)
 
 
-def _on_a_surveys_mesh(volume: Volume) -> Volume:
-    """A box takes a survey's cell size, so that both give the same features."""
-    if volume.observer is not None:
-        return volume
-    size = volume.mesh.lengths[0]
-    nodes = next_fast_len(round(size / SURVEY_CELL), real=True)
-    return replace(volume, mesh=Mesh.cubic(size, nodes))
-
-
 def _real_space_field(volume: Volume, tracers: Array, bias: float) -> LinearField:
     return LinearField(replace(volume, tracers=tracers, redshift_space=False), bias)
-
-
-def _stacked(columns: Columns, order: Sequence[str], dtype: type) -> Array:
-    return np.stack([columns[name] for name in order], axis=-1).astype(dtype)
 
 
 def _slope(mesh: Mesh, potential: Array, points: Array, directions: Array) -> Array:
@@ -219,21 +226,4 @@ def _derivatives(name: str, field: LinearField, points: Array) -> Columns:
         # One direction holds a third of the divergence.
         columns[names.field_feature("gradient", name, scale)] = 3 * to_unit_variance * gradient
         columns[names.field_feature("divergence", name, scale)] = to_unit_variance * divergence
-    return columns
-
-
-def _edge_columns(volume: Volume) -> Columns:
-    """At each distance: n̄ behind the target less n̄ before it, and the mean n̄ around it less 1. A box gives zeros."""
-    targets = volume.targets
-    east, north, outward = volume.frames(targets).transpose(1, 0, 2)
-    compass = [np.cos(angle) * east + np.sin(angle) * north for angle in np.arange(8) * np.pi / 4]
-    columns = {}
-    for distance in names.EDGE_DISTANCES:
-        behind = volume.relative_density(targets + distance * outward)
-        before = volume.relative_density(targets - distance * outward)
-        around = [volume.relative_density(targets + distance * direction) for direction in compass]
-        # The eight points of the compass stand for four of a cube's six faces.
-        mean = (behind + before + np.sum(around, axis=0) / 2) / 6
-        columns[f"edge_tilt_{distance:g}"] = behind - before
-        columns[f"edge_deficit_{distance:g}"] = mean - 1
     return columns

@@ -3,6 +3,19 @@
 Each is either odd or even under a flip along the line of sight. None changes under a rotation about that line.
 """
 
+from collections.abc import Sequence
+
+import numpy as np
+
+from ksznet.physics.constants import Array
+from ksznet.velocity.lines import RINGS
+
+Columns = dict[str, Array]
+
+# BOSS's CMASS sample, against which every other is described.
+USUAL_DENSITY = 3e-4  # galaxies per (Mpc/h)³
+USUAL_BIAS = 2.0
+
 # The density fields from which linear theory derives a flow.
 FIELDS = (
     "observed",  # the galaxies, with their fingers of God collapsed
@@ -19,6 +32,11 @@ EDGE_DISTANCES = (15.0, 45.0, 110.0)
 def field_feature(quantity: str, field: str, scale: float) -> str:
     """The name of a quantity of one field on one scale, such as `flow_groups_8`."""
     return f"{quantity}_{field}_{scale:g}"
+
+
+def stacked(columns: Columns, order: Sequence[str], dtype: type) -> Array:
+    """The columns of those names, side by side along a last axis."""
+    return np.stack([columns[name] for name in order], axis=-1).astype(dtype)
 
 
 def _on_all_fields(quantity: str) -> list[str]:
@@ -56,4 +74,41 @@ NEIGHBOUR_EVEN = (
     "heaviness",
     "log_richness",
     "log_weight",  # of the share of the density that it stands for
+)
+
+# A wide network has these too, after the others.
+SAMPLE = (
+    "is_galaxy",  # the target is one of the galaxies, and may orbit in its halo
+    "log_local_density",
+    "photometric_share",
+    "log_tracer_sigma",
+)
+WIDE_ODD = (
+    *ODD,
+    "offset_in_group",  # the target's own [Mpc/h]
+    "photometric_flow",  # what the photometric tracers add to the Wiener flow
+)
+WIDE_EVEN = (*EVEN, *SAMPLE, "log_richness")
+
+# Where a target's distance is photometric, or no spectroscopy surrounds it, a wide network sees its line of sight.
+RING_NUMBERS = range(len(RINGS))
+CLOSE_RINGS = 3  # those of the target's own halo and its infall region
+LINE_ODD = (
+    *(f"pull_{ring}" for ring in RING_NUMBERS),  # whether its photometric neighbours lie behind it
+    *(f"edge_tilt_{distance:g}" for distance in EDGE_DISTANCES),
+)
+LINE_EVEN = (
+    *(f"count_{ring}" for ring in RING_NUMBERS),  # how many those are
+    *(f"edge_deficit_{distance:g}" for distance in EDGE_DISTANCES),
+    *(f"usual_excess_{ring}" for ring in range(CLOSE_RINGS)),
+    *SAMPLE,
+    "log_sigma",
+    "log_bias",
+)
+SEGMENT_ODD = ("spectroscopic_flow", "photometric_flow", "spectroscopic_bulk", "photometric_bulk")  # Mpc/h
+SEGMENT_EVEN = (
+    *(f"ring_{ring}" for ring in RING_NUMBERS),  # the spectroscopic tracers around the segment
+    "log_prior",  # linear theory's
+    "log_density",
+    "gradient",  # of the spectroscopic flow along the line
 )

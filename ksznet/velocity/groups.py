@@ -13,11 +13,15 @@ _DEPTH = {True: 20.0, False: 2.0}  # along it, in redshift space (a finger of Go
 _CELL = 12.0  # Mpc/h, of the grid that finds the companions
 
 
-def groups(volume: Volume) -> tuple[Array, Array]:
-    """Each tracer's richness (itself included), and how far along the line of sight its group's centre lies."""
+def groups(volume: Volume, members: Array | None = None) -> tuple[Array, Array]:
+    """Each tracer's richness (itself included), and how far along the line of sight its group's centre lies.
+
+    With `members`, it answers for the tracers at those positions only.
+    """
     tracers = volume.tracers
+    members = tracers if members is None else members
     cells = cell_list(tracers, np.empty((len(tracers), 0)), volume.mesh.lengths, _CELL)
-    return _cylinders(cells, tracers, volume.lines_of_sight(tracers), _DEPTH[volume.redshift_space])
+    return _cylinders(cells, members, volume.lines_of_sight(members), _DEPTH[volume.redshift_space])
 
 
 class Neighbours:
@@ -56,4 +60,5 @@ def _cylinders(cells: CellList, centres: Array, directions: Array, depth: float)
                 if abs(along) < depth and across_squared < _RADIUS**2:
                     richness[i] += 1
                     shift[i] += along
+    richness = np.maximum(richness, 1)  # a target that is not among the tracers is alone
     return richness, shift / richness

@@ -9,14 +9,17 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from ksznet.models.nn.calibration import ONE_SIGMA
+from ksznet.models.nn.line_head import LineHead
 from ksznet.models.nn.module import Batch, VelocityNetwork
 from ksznet.physics.constants import Array
 from ksznet.velocity.clusters import can_trace
 from ksznet.velocity.flow import flow_features
-from ksznet.velocity.flow_names import EVEN, NEIGHBOUR_EVEN, ODD
+from ksznet.velocity.flow_names import EVEN, NEIGHBOUR_EVEN, ODD, WIDE_EVEN, WIDE_ODD
 from ksznet.velocity.volume import Volume
+from ksznet.velocity.wide_flow import wide_features
 
 # Lengths in Mpc/h.
 _FLOW_SCALE = 4.0  # a typical displacement
@@ -33,6 +36,7 @@ _REWEIGHTING = 0.2  # an untrained network then starts near linear theory
 _USUAL_ERROR = 0.4  # of the flow scale: about linear theory's residual
 _ERROR_LOSS_WEIGHT = 0.05  # small, so that the layers that both share serve the velocities first
 _WEIGHT_DECAY = 0.05  # against learning a few boxes' large-scale flows by heart
+_LINE_HEAD_RATE = 4.0  # times the learning rate: the head is small, and often new on a network that is trained
 
 
 class FlowNet(VelocityNetwork):
@@ -44,11 +48,15 @@ class FlowNet(VelocityNetwork):
 
     The mirror is along the line of sight. So the velocity is exactly odd, and its error exactly even.
 
+    A wide network also knows galaxies as targets, and photometric tracers. It leaves to its `LineHead` the targets that
+    are photometric themselves, or that no spectroscopy surrounds. Any other takes all positions as they stand.
+
     Args:
         neighbours: How many of the nearest galaxies and clusters it sees.
         width: Units in each layer that describes the target.
         pair_width: Units in each layer that describes a neighbour.
         learning_rate: AdamW's, at the peak of the schedule.
+        wide: Whether it has the parts for galaxies as targets, photometric redshifts and dense samples.
     """
 
     name = "flownet"
@@ -56,35 +64,72 @@ class FlowNet(VelocityNetwork):
     batch_size = 512
 
     def __init__(
-        self, neighbours: int = 24, width: int = 192, pair_width: int = 48, learning_rate: float = 3e-3
+        self,
+        neighbours: int = 24,
+        width: int = 192,
+        pair_width: int = 48,
+        learning_rate: float = 3e-3,
+        wide: bool = False,
     ) -> None:
         super().__init__()
         self.neighbours = neighbours
         n_traits = len(NEIGHBOUR_EVEN) - 1  # all but `across`, which is part of the geometry
-        n_outputs = 2 + len(ODD)  # the correction, the error, and a weight for each odd input
-        self.context = _mlp(len(ODD) + len(EVEN), width, width)
+        n_odd = len(WIDE_ODD if wide else ODD)
+        n_even = len(WIDE_EVEN if wide else EVEN)
+        n_outputs = 2 + n_odd  # the correction, the error, and a weight for each odd input
+        self.context = _mlp(n_odd + n_even, width, width)
         self.to_pairs = nn.Linear(width, pair_width)
         self.pair_input = nn.Linear(_N_GEOMETRY + n_traits, pair_width)
         self.pairs = nn.Linear(pair_width, pair_width)
         self.head = _mlp(width + _N_POOLS * pair_width, width, width, n_outputs)
+        self.line_head = LineHead() if wide else None
+
+    def widened(self) -> "FlowNet":
+        """A wide network that starts from this one's weights, with those of its further inputs at zero."""
+        wide = FlowNet(**self.settings | {"wide": True})
+        weights = self.state_dict()
+        from_odd, from_even = weights["context.0.weight"].split([len(ODD), len(EVEN)], dim=1)
+        more_odd = len(WIDE_ODD) - len(ODD)
+        more_even = len(WIDE_EVEN) - len(EVEN)
+        weights["context.0.weight"] = torch.cat([pad(from_odd, (0, more_odd)), pad(from_even, (0, more_even))], dim=1)
+        weights["head.4.weight"] = pad(weights["head.4.weight"], (0, 0, 0, more_odd))
+        weights["head.4.bias"] = pad(weights["head.4.bias"], (0, more_odd))
+        wide.load_state_dict(wide.state_dict() | weights)
+        wide.domain = self.domain
+        return wide
 
     @property
     def feature_settings(self) -> dict[str, Any]:
-        """The features depend on the number of neighbours alone."""
-        return {"neighbours": self.neighbours}
+        """The features depend on the number of neighbours, and on whether the network is wide."""
+        return {"neighbours": self.neighbours, "wide": self.line_head is not None}
 
     def features(self, volume: Volume) -> Iterator[dict[str, Array]]:
         """The inputs that `ksznet.velocity.flow_names` lists."""
-        return flow_features(volume, self.neighbours)
+        return (wide_features if self.line_head else flow_features)(volume, self.neighbours)
 
     def notes(self, volume: Volume) -> tuple[str, ...]:
         """Say when the clusters could not serve as tracers."""
-        if can_trace(volume):
+        if volume.galaxy_targets or volume.photometric_targets.all() or can_trace(volume):
             return ()
         return ("The galaxies alone were used: the clusters lack masses, are few, or cover only part of the volume.",)
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Velocities and their errors [km/s], before calibration."""
+        if self.line_head is None:
+            displacement, error = self._at_known_distances(batch)
+            return batch["unit"] * displacement, batch["unit"] * error
+
+        outputs = batch["unit"].new_empty((2, len(batch["unit"])))
+        for part, rows, inputs in (
+            (self._at_known_distances, ~batch["on_line"], ("odd", "even", "near_odd", "near_even")),
+            (self.line_head, batch["on_line"], ("line_odd", "line_even", "segment_odd", "segment_even")),
+        ):
+            outputs[:, rows] = torch.stack(part({name: batch[name][rows] for name in inputs}))
+        velocity, error = batch["unit"] * outputs
+        return velocity, error
+
+    def _at_known_distances(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Displacements along the line of sight and their errors [Mpc/h]."""
         flows = _with_mirror(batch["odd"], odd=True) / _FLOW_SCALE
         even = _with_mirror(batch["even"], odd=False)
         context = self.context(torch.cat([flows, torch.asinh(even)], 1))  # asinh tames the densest regions
@@ -99,10 +144,7 @@ class FlowNet(VelocityNetwork):
 
         straight, mirrored = displacement.chunk(2)
         even_log_error = torch.stack(log_error.chunk(2)).mean(0)
-        to_kms = batch["unit"] * _FLOW_SCALE
-        velocity = to_kms * (straight - mirrored) / 2
-        error = to_kms * _USUAL_ERROR * torch.exp(even_log_error)
-        return velocity, error
+        return _FLOW_SCALE * (straight - mirrored) / 2, _FLOW_SCALE * _USUAL_ERROR * torch.exp(even_log_error)
 
     def _surroundings(self, batch: Batch, context: Tensor) -> Tensor:
         """Describe each neighbour in the light of its target's `context`, and sum over the neighbours."""
@@ -134,7 +176,12 @@ class FlowNet(VelocityNetwork):
     def optimizer(self) -> torch.optim.Optimizer:
         """AdamW. Its fused form is faster, but in mixed precision Lightning cannot clip that one's gradients."""
         clipped = self._trainer is not None and bool(self.trainer.gradient_clip_val)
-        return torch.optim.AdamW(self.parameters(), self.learning_rate, weight_decay=_WEIGHT_DECAY, fused=not clipped)
+        groups: list[dict[str, Any]] = [
+            {"params": [p for name, p in self.named_parameters() if "line_head" not in name]}
+        ]
+        if self.line_head:
+            groups.append({"params": self.line_head.parameters(), "lr": _LINE_HEAD_RATE * self.learning_rate})
+        return torch.optim.AdamW(groups, self.learning_rate, weight_decay=_WEIGHT_DECAY, fused=not clipped)
 
 
 def _mlp(*widths: int) -> nn.Sequential:

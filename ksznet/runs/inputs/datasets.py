@@ -37,6 +37,8 @@ def training_set(run: Run[SurveyJob], buffer: float) -> Dataset:
         redshift_space=data.redshift_space,
         universes=[Universe(*row) for row in data.universes],
         draws=data.draws,
+        cones=[Universe(*row) for row in data.cones],
+        cone_draws=data.cone_draws,
     )
 
 

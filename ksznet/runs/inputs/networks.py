@@ -1,12 +1,12 @@
 """A network and its hardware, as the settings or a checkpoint describe them."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import torch
 
 from ksznet.config.jobs import ModelJob, SurveyJob
-from ksznet.config.models import OwnNetworkOptions
+from ksznet.config.models import FlowNetOptions, OwnNetworkOptions
 from ksznet.errors import InputError, blaming
 from ksznet.io.checkpoints import load_checkpoint
 from ksznet.io.resources import checkpoint_path
@@ -15,6 +15,7 @@ from ksznet.models.registry import NETWORKS, load_model, model_class
 from ksznet.runs.session import Run
 
 if TYPE_CHECKING:
+    from ksznet.models.nn.flownet import FlowNet
     from ksznet.models.nn.hardware import Hardware
     from ksznet.models.nn.module import VelocityNetwork
 
@@ -78,12 +79,15 @@ def _network_to_fine_tune(run: Run[SurveyJob], checkpoint: str) -> "VelocityNetw
 
     options = run.settings.model
     stored = load_checkpoint(checkpoint_path(checkpoint))["ksznet"]
-    _refuse_contradictions(run, checkpoint, stored, free=("learning_rate",))
+    widens = isinstance(options, FlowNetOptions) and options.wide and not stored["settings"].get("wide")
+    _refuse_contradictions(run, checkpoint, stored, free=("learning_rate", "wide") if widens else ("learning_rate",))
     with blaming(checkpoint):
         kind = _own_class(run) if isinstance(options, OwnNetworkOptions) else model_class(stored["model"])
     if not issubclass(kind, VelocityNetwork):
         raise InputError(f"{checkpoint} holds model={stored['model']}, which is always fitted afresh; drop checkpoint=")
     network = kind.load_from_checkpoint(checkpoint)
+    if widens:
+        network = cast("FlowNet", network).widened()
     network.learning_rate = network.hparams["learning_rate"] = options.arguments["learning_rate"]
     return network
 

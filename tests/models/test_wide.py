@@ -1,0 +1,86 @@
+"""The flow network's parts for galaxies as targets and for photometric redshifts."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+import ksznet
+from ksznet.mocks.box import BoxRecipe
+from ksznet.mocks.cone_suite import cone_volume
+from ksznet.mocks.suite import Universe
+from ksznet.mocks.universe import Mock
+from ksznet.models.nn.flownet import FlowNet
+from ksznet.velocity.mesh import Mesh
+
+
+@pytest.fixture(scope="module")
+def exact(box):
+    """On a survey's mesh, which the network would take anyway."""
+    volume = ksznet.box_volume(box, redshift_space=True)
+    return replace(volume, mesh=Mesh.cubic(500, 72)).select(slice(0, None, 5))
+
+
+def shaken(network):
+    """The network with random weights, also in the layers that start at zero."""
+    torch.manual_seed(0)
+    for parameter in network.parameters():
+        torch.nn.init.normal_(parameter, std=0.1)
+    return network
+
+
+def test_a_widened_network_starts_as_the_narrow_one_and_as_linear_theory(exact, blurred):
+    narrow = shaken(FlowNet(width=16, pair_width=8))
+    wide = narrow.widened()
+    np.testing.assert_allclose(wide.predict(exact).v_los, narrow.predict(exact).v_los, atol=0.01)
+
+    photometric = blurred(exact, tracers=40.0, share=0.7)
+    photometric = blurred(photometric, targets=60.0)
+    np.testing.assert_allclose(wide.predict(photometric).v_los, ksznet.linear_velocities(photometric), atol=1)
+
+
+@pytest.mark.parametrize("galaxy_targets", [False, True])
+def test_a_wide_network_is_odd_and_minds_no_other_targets(exact, blurred, galaxy_targets):
+    volume = blurred(exact, tracers=40.0, targets=60.0, share=0.5)
+    if galaxy_targets:
+        volume = replace(volume, clusters=volume.tracers, sigma=volume.tracer_sigma, mass=None, galaxy_targets=True)
+    network = shaken(FlowNet(width=16, pair_width=8, wide=True))
+    straight = network.predict(volume)
+
+    def flipped(points):
+        return points * [1, 1, -1] % 500
+
+    mirrored = network.predict(replace(volume, tracers=flipped(volume.tracers), clusters=flipped(volume.clusters)))
+    np.testing.assert_allclose(mirrored.v_los, -straight.v_los, atol=2)
+    np.testing.assert_allclose(mirrored.v_los_err, straight.v_los_err, rtol=0.01)
+
+    some = np.arange(len(volume))[::-7]
+    np.testing.assert_allclose(network.predict(volume.select(some)).v_los, straight.v_los[some], atol=0.05)
+
+
+def test_a_narrow_network_takes_photometric_positions_as_they_stand(exact, blurred):
+    volume = replace(blurred(exact, targets=60.0), mass=None)
+    network = shaken(FlowNet(width=16, pair_width=8))
+    np.testing.assert_array_equal(network.predict(volume).v_los, network.predict(replace(volume, sigma=None)).v_los)
+
+
+def test_the_light_cones_take_turns_at_the_kinds_of_sample():
+    mock = Mock(recipe=BoxRecipe(size=250.0, mesh=48, min_halo_mass=2e13))
+    galaxies, halos, photometric = (cone_volume(mock, Universe(0.3, 0.8, 0.7, 0.3, 1.0), draw) for draw in range(3))
+    assert galaxies.galaxy_targets and galaxies.sigma is None and galaxies.tracer_sigma is None
+    assert not halos.galaxy_targets and halos.photometric_targets.all() and halos.tracer_sigma is None
+    assert photometric.galaxy_targets and photometric.photometric_tracers.mean() > 0.95
+    for volume in (galaxies, halos, photometric):
+        assert ksznet.scores(ksznet.linear_velocities(volume), volume.v_true)["r"] > 0.1
+
+
+def test_training_widens_a_narrow_checkpoint(run):
+    small = ["experiment=smoke", "mock.box.size=250", "mock.box.mesh=48", "mock.box.min_halo_mass=2e13"]
+    small += ["mock.galaxies.density=1e-4", "mock.survey.n_of_z=[[0.2,1e-4],[0.4,1e-4]]", "trainer.max_epochs=1"]
+    narrow = run("train", "model=flownet", "model.width=16", *small, "out=narrow")["checkpoint"]
+    cones = ["data=wide", "data.universes=[]", "data.cones=[[0.3,0.8,0.7,0.3,1]]", "data.cone_draws=2"]
+    wide = run("train", f"checkpoint={narrow}", "model=flownet", "model.wide=true", *cones, *small, "out=wide")
+    network = ksznet.load_model(wide["checkpoint"]).network
+    assert network.settings["wide"] and network.settings["width"] == 16
+    assert network.line_head.segment_output.weight.any()
