@@ -9,7 +9,7 @@ from ksznet.physics.constants import Array
 from ksznet.physics.cosmology import Cosmology
 from ksznet.physics.theory import matter_power
 
-SIGNIFICANT = 5.0  # σ; a check looks in up to 10⁵ places
+SIGNIFICANT = 5.0  # σ, which chance gives once in three million tries
 
 # bσ8 of the most clustered tracers at a given density, a little above that of BOSS's and DESI's red galaxies.
 # It grows towards rare tracers as it does for the heaviest halos.
@@ -21,6 +21,7 @@ _LEAST_AMPLITUDE = 1.25
 # h/Mpc. No region sees more power than the spectrum's peak, and above this range groups stop the power from falling.
 _WAVENUMBERS = (0.015, 0.2)
 _WAVENUMBER_TIMES_WIDTH = 1.5  # the modes that set the variance in a region of a given width
+_AREAS = (1e-5, 4 * np.pi, 30)  # steradians: the first, the last and the number of patch sizes that are worked out
 
 
 @dataclass(frozen=True)
@@ -59,8 +60,9 @@ class Clustering:
 
     def clump_on_sky(self, area: ArrayLike, shells: slice = slice(None)) -> Array:
         """The same ratio for patches of `area` steradians that reach through `shells`."""
-        width = np.sqrt(area)[..., None] * self.radii
-        return np.average(self.clump(width)[..., shells], axis=-1, weights=self.counts[shells])
+        areas = np.geomspace(*_AREAS)
+        clumps = self.clump(np.sqrt(areas)[:, None] * self.radii)
+        return np.interp(area, areas, np.average(clumps[:, shells], axis=1, weights=self.counts[shells]))
 
 
 def relative_count(observed: ArrayLike, expected: ArrayLike, clump: ArrayLike) -> Array:
@@ -86,3 +88,17 @@ def surprise(ratio: Array, variance: Array) -> Array:
     log_variance = np.log1p(variance)
     excess = (np.log(ratio) + log_variance / 2) / np.sqrt(log_variance)
     return np.where(ratio < 1, np.minimum(deficit, 0), excess)
+
+
+def chance_of_none(expected: Array, clump: Array) -> Array:
+    """The chance that a region is empty, (1 + c)^(−N/c), which is the negative binomial law's.
+
+    Args:
+        expected: The number N of galaxies that it should hold.
+        clump: Their count's variance over its mean, 1 + c.
+
+    Returns:
+        That probability.
+    """
+    excess = np.maximum(clump - 1, 1e-6)
+    return np.exp(-expected * np.log1p(excess) / excess)

@@ -5,11 +5,13 @@ Completeness maps are equatorial and RING. Counts are NESTED, so that four pixel
 
 import healpy as hp
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from ksznet.catalog import Catalog, sky_angles
 from ksznet.physics.constants import Array
 from ksznet.sky.geometry import rotate
-from ksznet.velocity.clustering import SIGNIFICANT, Clustering, relative_count, surprise
+from ksznet.velocity.clustering import Clustering, chance_of_none
 from ksznet.velocity.radial import Shells, weighted_median
 
 FINEST = 512  # nside; its 7′ pixels are smaller than a mesh's cell at any distance
@@ -21,6 +23,8 @@ _GALAXIES_AT_AN_EDGE = 3  # in the pixels on which the edge of an empty region i
 _GALAXIES_IN_A_PATCH = 100  # in the pixels that give the galaxies' usual density
 _STRAYS = 5  # galaxies. No more than this in nine such pixels are strays,
 _STRAY_SHARE = 0.05  # and so is this share of what the footprint promises there
+_UNUSUAL = 0.15  # pixels that are empty more often than this would join up into long chains by chance
+_UNEXPLAINED = 1e-12  # the chance of an empty region; it is this low because regions of any place and shape are tried
 _FRINGE = 1e-3  # of a sample. Up to this share may lie in slivers of pixels that no random happened to hit.
 _BULGE_LONGITUDE = 30.0  # degrees to either side of the Galactic centre
 _CUT_NSIDE = 128
@@ -123,8 +127,8 @@ def in_footprint(completeness: Array, directions: Array) -> Array:
 def without_empty_regions(completeness: Array, galaxies: Catalog, pixels: Array, distance: Array) -> Array:
     """The footprint, less the regions that are too large to be empty of galaxies by chance.
 
-    The search runs from coarse pixels to fine ones. At each size, an empty pixel goes if clustering cannot explain
-    it, or if it touches one that has gone. That draws a region's edge as finely as the galaxies allow.
+    The search runs from coarse pixels to fine ones. At each size, empty pixels go if clustering cannot explain
+    them, or if they touch one that has gone. That draws a region's edge as finely as the galaxies allow.
     """
     counts = count(pixels, None, FINEST // 2)
     fine = nside_holding(counts, _GALAXIES_AT_AN_EDGE)
@@ -147,8 +151,8 @@ def without_empty_regions(completeness: Array, galaxies: Catalog, pixels: Array,
     while True:
         due = merge(expected, nside)
         empty = (merge(observed, nside) == 0) & (due > 0) & ~gone
-        if nside <= resolved:
-            gone[empty] = _too_empty(np.flatnonzero(empty), due, clustering)
+        if nside <= resolved and empty.any():
+            gone |= _too_empty(empty, due, clustering)
         if gone.any():
             gone = _spread(gone, empty)
         if nside == fine:
@@ -173,15 +177,24 @@ def _holds_only_strays(observed: Array, expected: Array) -> Array:
     return strays
 
 
-def _too_empty(pixels: Array, expected: Array, clustering: Clustering) -> Array:
-    """Which of these empty pixels clustering cannot explain, each taken together with its neighbours among them."""
-    nside = hp.npix2nside(len(expected))
-    around = np.vstack([pixels, hp.get_all_neighbours(nside, pixels, nest=True)])
-    empty = np.isin(around, pixels)
-    due = np.sum(expected[around], axis=0, where=empty)
-    clumps = clustering.clump_on_sky(hp.nside2pixarea(nside) * np.arange(1, len(around) + 1))
-    clump = clumps[empty.sum(axis=0) - 1]
-    return surprise(relative_count(0, due, clump), clump / due) < -SIGNIFICANT
+def _too_empty(empty: Array, expected: Array, clustering: Clustering) -> Array:
+    """The `empty` pixels that join up into regions which clustering cannot explain."""
+    nside = hp.npix2nside(len(empty))
+
+    def chance(due: Array, pixels: Array | int) -> Array:
+        return chance_of_none(due, clustering.clump_on_sky(pixels * hp.nside2pixarea(nside)))
+
+    pixels = np.flatnonzero(empty)
+    pixels = pixels[chance(expected[pixels], 1) < _UNUSUAL]
+    around = hp.get_all_neighbours(nside, pixels, nest=True)
+    side, row = np.nonzero(np.isin(around, pixels))
+    links = coo_array((np.ones(len(row)), (row, np.searchsorted(pixels, around[side, row]))), (len(pixels),) * 2)
+    _, region = connected_components(links, directed=False)
+
+    unexplained = chance(np.bincount(region, expected[pixels]), np.bincount(region)) < _UNEXPLAINED
+    gone = np.zeros(len(empty), bool)
+    gone[pixels] = unexplained[region]
+    return gone
 
 
 def _spread(gone: Array, empty: Array) -> Array:

@@ -18,7 +18,6 @@ _FINEST = 64  # nside
 _CUTS = 200  # straight ones, at each angle
 _SYSTEMATICS = 0.015  # what a real survey's weights leave of stars, seeing and calibration on large scales
 _SLICES = (1, 2, 4)  # of equal weight in z
-_AREAS = 12  # sizes of region at which the clustering is worked out
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,6 @@ def worst_mismatch(
     directions = coverage.centres(nside)[pixels]
     regions = _regions(pixels, directions, nside)
     area = regions.sum(np.full(len(pixels), hp.nside2pixarea(nside)))
-    areas = np.geomspace(hp.nside2pixarea(nside), 4 * np.pi, _AREAS)
 
     worst = None
     for columns, shells in _depths(edges):
@@ -74,7 +72,7 @@ def worst_mismatch(
         if not (seen.any() and due.any()):
             continue
         due *= seen.sum() / due.sum()
-        clump = np.interp(area, areas, clustering.clump_on_sky(areas, shells)) + noise
+        clump = clustering.clump_on_sky(area, shells) + noise
 
         # Each region that is smaller than the rest of the footprint is compared with that rest.
         seen_in = regions.sum(seen)
@@ -82,7 +80,9 @@ def worst_mismatch(
         due_out = due.sum() - due_in
         ratio = relative_count(seen_in, due_in, clump) / relative_count(seen.sum() - seen_in, due_out, clump)
         variance = clump / (due_in + clump / 2) + clump / (due_out + clump / 2) + _SYSTEMATICS**2
-        sigma = np.abs(surprise(ratio, variance)) * (due_in <= due_out)
+        # The footprint holds many small regions, and each has its chance to stand out.
+        tries = np.maximum(due_out / (due_in + clump / 2), 1)
+        sigma = np.sqrt(np.maximum(surprise(ratio, variance) ** 2 - 2 * np.log(tries), 0)) * (due_in <= due_out)
 
         best = int(np.argmax(sigma))
         if sigma[best] > (worst.sigma if worst else SIGNIFICANT):

@@ -14,18 +14,20 @@ SHELL = 2.0  # Mpc/h
 _SMOOTHING = 20.0  # Mpc/h
 
 _STRAY_DENSITY = 0.005  # of the typical density. Sparser tracers have no say in the velocities.
-_STRAY_SHARE = 0.02  # of the sample. A smaller clump apart from the rest is taken for failed redshifts.
+_STRAY_GAP = 40.0  # Mpc/h; more than the spacing of redshifts that were rounded to 0.01
+_STRAY_SHARE = 0.02  # of the sample at each end. Beyond such a gap, it is taken for failed redshifts.
 _FEWEST_IN_WINDOW = 100  # galaxies in the stretch over which that density is judged
 
 _STEP_SHELLS = 5  # on each side of a possible step in n(z)
 _STEP_FLOOR = 0.03  # real surveys' n(z) has wiggles of about this size
+_END_FLOOR = 0.15  # near an end, where mirrored smoothing flattens a steep n(z)
 _MOST_STEPS = 8  # more than that come from rounded redshifts, and smoothing is right for those
 _KAISER = 2.0  # (1 + β)², the boost of modes along the line of sight
 
 _LONG_MODES = 3  # the longest radial waves, which drive flows
 _SHORT_MODES = 7  # the next ones, which show how much structure the randoms share with the galaxies
 _SHORT_MODE_MARGIN = 3.0  # seven modes measure a variance only roughly
-_LEAST_SCATTER = 0.02  # of clustering's variance
+_LEAST_SCATTER = 0.05  # of clustering's variance; a closer match would change no velocity
 _FLOW_LIMIT = 6.0  # Σ aⱼ²/j² exceeds this by chance at most once in fifty, and a false alarm costs little
 
 
@@ -64,22 +66,23 @@ class Shells:
 
     def smooth(self, steps: tuple[int, ...] = ()) -> Array:
         """The counts, smoothed between `steps`. Each stretch is mirrored at its ends, so that cuts in z stay sharp."""
-        stretches = np.split(self.counts, steps)
-        return np.concatenate([gaussian_filter1d(stretch, _SMOOTHING / SHELL) for stretch in stretches])
+        return np.concatenate([_smooth(stretch) for stretch in np.split(self.counts, steps)])
 
     def clustering(self, area: float, cosmology: Cosmology) -> Clustering:
         """The scatter of galaxies with these counts, spread over `area` steradians."""
         counts = self.smooth()
-        return Clustering(self.radii, counts, counts / (area * self.volumes), self.shot, cosmology)
+        volumes = area * _smooth(self.volumes)
+        return Clustering(self.radii, counts, counts / volumes, self.shot, cosmology)
 
 
 def main_range(distance: Array, weights: Array) -> tuple[float, float]:
     """The nearest and the farthest distance [Mpc/h] of a sample, without its strays."""
     shells = Shells.of(distance, weights)
     size = len(shells.counts)
-    quartiles = np.searchsorted(np.cumsum(shells.counts), np.array([0.25, 0.75]) * shells.counts.sum())
+    below = np.cumsum(shells.counts) / shells.counts.sum()
+    quartiles = np.searchsorted(below, [0.25, 0.75])
     per_shell = len(distance) / 2 / max(np.ptp(quartiles), 1)
-    window = int(max(_SMOOTHING / SHELL, _FEWEST_IN_WINDOW / per_shell))
+    window = int(max(_STRAY_GAP / SHELL, _FEWEST_IN_WINDOW / per_shell))
 
     # The density in the windows that end and that start at each shell. Beyond a sharp cut, one of them is empty.
     density = _running_sum(shells.counts, window) / _running_sum(shells.volumes, window)
@@ -89,8 +92,8 @@ def main_range(distance: Array, weights: Array) -> tuple[float, float]:
     # Close to the observer, windows are so small that they may be empty by chance.
     too_small_to_tell = shells.volumes * window * typical < _FEWEST_IN_WINDOW * weights.mean() / 2
     stretch, _ = label((lower >= _STRAY_DENSITY * typical) | too_small_to_tell)
-    share = np.bincount(stretch, shells.counts) / shells.counts.sum()
-    main = np.flatnonzero((stretch > 0) & (share[stretch] > _STRAY_SHARE))
+    central = stretch[np.searchsorted(below, _STRAY_SHARE) : np.searchsorted(below, 1 - _STRAY_SHARE) + 1]
+    main = np.flatnonzero(np.isin(stretch, central[central > 0]))
     # One more shell at each end, since a cut may leave only a sliver of the last.
     near = shells.edges[max(main[0] - 1, 0)]
     far = shells.edges[min(main[-1] + 2, size)]
@@ -127,24 +130,32 @@ def same_n_of_z(galaxies: Shells, randoms: Shells, clustering: Clustering) -> bo
     if _worst_step(galaxies.counts, expected, clustering.clump(_STEP_SHELLS * SHELL, _KAISER)) is not None:
         return False
 
-    mean = Shells((galaxies.counts + expected) / 2, galaxies.edges, galaxies.shot).smooth()
-    contrast = np.divide(galaxies.counts - expected, mean, out=np.zeros_like(mean), where=mean > 0)
-    order = np.arange(1, _LONG_MODES + _SHORT_MODES + 1)[:, None]
-    widths = np.ptp(galaxies.edges) / (2 * order)
-    precision = mean / clustering.clump(widths)
-    total = precision.sum(axis=1)
-    phase = (np.cumsum(precision, axis=1) - precision / 2) / total[:, None]
-    waves = np.sqrt(2) * np.cos(np.pi * order * phase)
-    power = (precision * waves * contrast).sum(axis=1) ** 2 / total
+    mean = _smooth((galaxies.counts + expected) / 2)
+    order = np.arange(1, _LONG_MODES + _SHORT_MODES + 1)
+    clump = clustering.clump(np.ptp(galaxies.edges) / (2 * order[:, None]))
+    precision = mean / clump
+    phase = (np.cumsum(precision, axis=1) - precision / 2) / precision.sum(axis=1, keepdims=True)
+    waves = np.cos(np.pi * order[:, None] * phase) / clump
 
-    scatter = np.clip(_SHORT_MODE_MARGIN * power[_LONG_MODES:].mean(), _LEAST_SCATTER, 1)
-    flow = np.sum(power[:_LONG_MODES] / order[:_LONG_MODES, 0] ** 2)
-    return bool(flow < _FLOW_LIMIT * scatter)
+    # Randoms may follow the galaxies' counts as they are, or smoothed. The closer of the two is the one to test.
+    trials = []
+    for counts, response in ((galaxies.counts, waves), (_smooth(galaxies.counts), _smooth(waves))):
+        power = (waves @ (counts - expected)) ** 2
+        variance = np.sum(response**2 * mean * clump, axis=1)
+        scatter = _SHORT_MODE_MARGIN * power[_LONG_MODES:].sum() / variance[_LONG_MODES:].sum()
+        flow = np.sum((power / variance / order**2)[:_LONG_MODES])
+        trials.append((scatter, flow))
+    scatter, flow = min(trials)
+    return bool(flow < _FLOW_LIMIT * np.clip(scatter, _LEAST_SCATTER, 1))
 
 
 def weighted_median(values: Array, weights: Array) -> float:
     """The value with half of the weight below it."""
     return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+
+
+def _smooth(values: Array) -> Array:
+    return gaussian_filter1d(values, _SMOOTHING / SHELL)
 
 
 def _worst_step(observed: Array, expected: Array, clump: Array, known: tuple[int, ...] = ()) -> int | None:
@@ -156,9 +167,11 @@ def _worst_step(observed: Array, expected: Array, clump: Array, known: tuple[int
     due = _either_side(expected)
     before, behind = relative_count(seen, due, clump)
     jump = np.minimum(before / behind, behind / before)
-    variance = np.sum(clump / (np.maximum(seen, due) + clump / 2), axis=0) + _STEP_FLOOR**2
-    significant = surprise(jump, variance) < -SIGNIFICANT
-    significant[np.array(known, int) - 1] = False
+    edge = np.arange(1, len(observed))
+    to_an_end = np.abs(edge[:, None] - [0, *known, len(observed)]).min(axis=1) * SHELL
+    floor = np.where(to_an_end < 2 * _SMOOTHING, _END_FLOOR, _STEP_FLOOR)
+    variance = np.sum(clump / (np.maximum(seen, due) + clump / 2), axis=0) + floor**2
+    significant = (surprise(jump, variance) < -SIGNIFICANT) & (to_an_end > 0)
     if not significant.any():
         return None
     # Every edge near a step is significant. The counts themselves differ most at the step.
