@@ -58,7 +58,7 @@ class Clustering:
         power = matter_power(k, 0.0, self.cosmology) * (amplitude / self.cosmology.sigma8) ** 2
         return self.shot + self.density * power * boost
 
-    def clump_on_sky(self, area: ArrayLike, shells: slice = slice(None)) -> Array:
+    def clump_on_sky(self, area: Array | float, shells: slice = slice(None)) -> Array:
         """The same ratio for patches of `area` steradians that reach through `shells`."""
         areas = np.geomspace(*_AREAS)
         clumps = self.clump(np.sqrt(areas)[:, None] * self.radii)

@@ -18,7 +18,12 @@ _DIAGONAL = 1.733  # √3, rounded up
 
 @dataclass(frozen=True)
 class CubeShape:
-    """`cells`³ cells, each `cell_size` Mpc/h wide."""
+    """The grid of a cube. The defaults are those of Tanimura et al. (2022).
+
+    Attributes:
+        cells: The number of cells along each side.
+        cell_size: Their width [Mpc/h].
+    """
 
     cells: int = 25
     cell_size: float = 10.0

@@ -80,8 +80,8 @@ def main_range(distance: Array, weights: Array) -> tuple[float, float]:
     shells = Shells.of(distance, weights)
     size = len(shells.counts)
     below = np.cumsum(shells.counts) / shells.counts.sum()
-    quartiles = np.searchsorted(below, [0.25, 0.75])
-    per_shell = len(distance) / 2 / max(np.ptp(quartiles), 1)
+    first, third = np.searchsorted(below, [0.25, 0.75])
+    per_shell = len(distance) / 2 / max(int(third - first), 1)
     window = int(max(_STRAY_GAP / SHELL, _FEWEST_IN_WINDOW / per_shell))
 
     # The density in the windows that end and that start at each shell. Beyond a sharp cut, one of them is empty.

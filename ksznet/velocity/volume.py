@@ -29,9 +29,21 @@ _SURVEY_BYTES = 32
 class Volume:
     """Tracers and targets at their observed positions [Mpc/h] on a periodic `mesh`.
 
-    A box has no `observer` (its line of sight is z) and no `expected`: its n̄ is `density` everywhere. In a survey,
-    `expected` holds n̄ on the mesh and `density` is its typical value. `clusters` are all the known clusters, which a
-    model may use as tracers, and `rows` picks the targets among them.
+    Attributes:
+        mesh: The mesh that holds them.
+        tracers: The positions of the objects that map the density, (n, 3).
+        weights: Their weights.
+        density: Their weighted n̄ [(h/Mpc)³] in a box, and its typical value in a survey.
+        clusters: The positions of all the known clusters, which a model may use as tracers too.
+        rows: The clusters that are targets.
+        redshift: The redshift at which growth is worked out.
+        cosmology: The cosmology.
+        redshift_space: Whether the positions include the velocities' shift.
+        mass: The clusters' masses [Msun/h], if they are known.
+        velocities: Their true line-of-sight velocities [km/s], if they are known.
+        observer: A survey's observer. A box has none, and its line of sight is z.
+        expected: A survey's n̄ on the mesh.
+        sample_area: The steradians over which a typical tracer's n(z) was averaged.
     """
 
     mesh: Mesh
@@ -47,7 +59,7 @@ class Volume:
     velocities: Array | None = None
     observer: Array | None = None
     expected: Array | None = None
-    sample_area: float = np.inf  # steradians over which a typical tracer's n(z) was averaged
+    sample_area: float = np.inf
 
     def __len__(self) -> int:
         return len(self.rows)
