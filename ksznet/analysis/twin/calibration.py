@@ -72,11 +72,12 @@ class Trials:
 
 @dataclass(frozen=True)
 class Bin:
-    """The calibration of the targets around one redshift `z`, whose σ_z / (1 + z) lies in the range `sigma_z`.
+    """The calibration of the targets around one redshift, in one class of redshift errors.
 
     Args:
         z: The bin's median redshift.
-        sigma_z: The least and the greatest σ_z / (1 + z) of its class.
+        sigma_z: Its median σ_z / (1 + z).
+        sigma_z_range: The least and the greatest of its class.
         n_objects: The data's targets in it.
         slope: The factor on the model's velocities.
         slope_err: The twin's own noise in that.
@@ -87,7 +88,8 @@ class Bin:
     """
 
     z: float
-    sigma_z: tuple[float, float]
+    sigma_z: float
+    sigma_z_range: tuple[float, float]
     n_objects: int
     slope: float
     slope_err: float
@@ -207,7 +209,8 @@ def _fit_class(trials: Trials, targets: Catalog, limits: tuple[float, float]) ->
         bins.append(
             Bin(
                 z=float(np.median(part.z)),
-                sigma_z=limits,
+                sigma_z=float(np.median(part.sigma_z)),
+                sigma_z_range=limits,
                 n_objects=int(np.count_nonzero(np.digitize(z, edges) == number)),
                 slope=slope,
                 slope_err=error * trust**0.5,
@@ -221,11 +224,11 @@ def _fit_class(trials: Trials, targets: Catalog, limits: tuple[float, float]) ->
 
 def _lookup(bins: Sequence[Bin], name: str, z: Array, sigma_z: Array) -> Array:
     """The bins' value of `name` for each object: that of the nearest class, interpolated in redshift."""
-    classes = sorted({part.sigma_z for part in bins})
+    classes = sorted({part.sigma_z_range for part in bins})
     nearest = np.digitize(sigma_z, [low for low, _ in classes[1:]])
     values = np.empty(len(z))
     for number, limits in enumerate(classes):
-        own = [part for part in bins if part.sigma_z == limits]
+        own = [part for part in bins if part.sigma_z_range == limits]
         rows = nearest == number
         values[rows] = np.interp(z[rows], [part.z for part in own], [getattr(part, name) for part in own])
     return values
