@@ -9,9 +9,14 @@ from benchmarks import commands, gpu, networks, readers, scale, sky, steps, velo
 from benchmarks.timing import Line
 
 JOBS = {
-    "training": networks.training, "cubes": velocities.cubes, "linear": velocities.linear, "stack": sky.stack,
-    "cutouts": sky.cutouts, "pairwise": velocities.pairwise, "startup": commands.startup,
-}  # fmt: skip
+    "training": networks.training,
+    "cubes": velocities.cubes,
+    "linear": velocities.linear,
+    "stack": sky.stack,
+    "cutouts": sky.cutouts,
+    "pairwise": velocities.pairwise,
+    "startup": commands.startup,
+}
 PEERS = list(JOBS)
 JOBS |= {
     "commands": commands.commands,

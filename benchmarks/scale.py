@@ -17,8 +17,12 @@ from ksznet.mocks.sky import PointSources, galactic_mask
 from ksznet.sky.geometry import car
 
 _SKIES = (
-    (30_000, "2048", 5), (300_000, "2048", 5), (3_000_000, "2048", 5), (30_000, "ACT", 1.4), (30_000, "8192", 1.4),
-)  # fmt: skip
+    (30_000, "2048", 5),
+    (300_000, "2048", 5),
+    (3_000_000, "2048", 5),
+    (30_000, "ACT", 1.4),
+    (30_000, "8192", 1.4),
+)
 
 
 def stream() -> None:

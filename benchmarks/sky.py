@@ -9,8 +9,8 @@ from pixell import enmap, reproject
 
 import ksznet
 from benchmarks.timing import Line, clusters, timed, versus
-from ksznet.analysis import nulls
-from ksznet.analysis.resampling import StackedProfile
+from ksznet.analysis.stacking import nulls
+from ksznet.analysis.stacking.resampling import StackedProfile
 from ksznet.models.trees.features import Scene, measure
 from ksznet.models.trees.nfw_filter import NfwFilter
 from ksznet.sky.geometry import car

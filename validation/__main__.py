@@ -4,19 +4,31 @@ import logging
 import sys
 import time
 
-from validation import gas, pairwise, skies, twin, velocities
+from validation import gas, pairwise, real_sky, skies, twin, velocities
 from validation.common import OUTPUT, Check
 
 _MARKS = {True: "pass", False: "MISS", None: "    "}
 CHECKS: dict[str, Check] = {
     check.__name__: check
     for check in (
-        velocities.box, velocities.selection, velocities.accuracy, velocities.footprint, velocities.transfer,
- twin.twin_linear, twin.twin_network,
-        gas.closure, gas.contaminants, gas.sensitivity, skies.coverage, skies.gain,
-        pairwise.pairwise, pairwise.studies, pairwise.identities,
+        velocities.box,
+        velocities.selection,
+        velocities.accuracy,
+        velocities.footprint,
+        velocities.transfer,
+        twin.twin_linear,
+        twin.twin_network,
+        gas.closure,
+        gas.contaminants,
+        gas.sensitivity,
+        skies.coverage,
+        skies.gain,
+        pairwise.pairwise,
+        pairwise.studies,
+        pairwise.identities,
+        real_sky.real_sky,
     )
-}  # fmt: skip
+}
 
 
 def main(names: list[str]) -> int:

@@ -33,10 +33,12 @@ from validation.common import (
 )
 
 _OUTSIDE = {  # box, redshift, Ωm, h
-    "pinocchio_z1.csv": (500, 1, 0.25, 0.7), "pinocchio.2.0000.example.catalog.out": (500, 2, 0.25, 0.7),
-    "quijote_lh3.csv": (1000, 0, 0.3271, 0.6313), "quijote_lh8.csv": (1000, 0, 0.3215, 0.6429),
+    "pinocchio_z1.csv": (500, 1, 0.25, 0.7),
+    "pinocchio.2.0000.example.catalog.out": (500, 2, 0.25, 0.7),
+    "quijote_lh3.csv": (1000, 0, 0.3271, 0.6313),
+    "quijote_lh8.csv": (1000, 0, 0.3215, 0.6429),
     "quijote_lh13.csv": (1000, 0, 0.2965, 0.7613),
-}  # fmt: skip
+}
 
 
 def box() -> Iterator[Row]:
@@ -113,10 +115,17 @@ def transfer() -> Iterator[Row]:
             continue
         for data in ("no_rsd", "rsd"):
             result = command(
-                f"transfer-{name}-{data}", "evaluate", f"checkpoint=best_{data}", f"data={data}",
-                f"data.path={path}", f"data.box={size}",
-                f"data.redshift={redshift}", f"cosmology.omega_m={omega_m}", f"cosmology.h={h}", "overwrite=true",
-            )  # fmt: skip
+                f"transfer-{name}-{data}",
+                "evaluate",
+                f"checkpoint=best_{data}",
+                f"data={data}",
+                f"data.path={path}",
+                f"data.box={size}",
+                f"data.redshift={redshift}",
+                f"cosmology.omega_m={omega_m}",
+                f"cosmology.h={h}",
+                "overwrite=true",
+            )
             linear = result["baselines"]["linear"]
             text = (
                 f"r {result['r']:.3f} (linear {linear['r']:.3f}), residual {result['residual_kms']:.0f} "

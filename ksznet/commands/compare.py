@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from ksznet.analysis.stack_comparison import compare_stacks
-from ksznet.analysis.stack_result import StackResult
+from ksznet.analysis.stacking.comparison import compare_stacks
+from ksznet.analysis.stacking.result import StackResult
 from ksznet.config.jobs import CompareJob
 from ksznet.config.section import as_list
 from ksznet.errors import InputError

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ksznet.analysis.gasfit import GasFitSettings
-from ksznet.analysis.nulls import NullSettings
-from ksznet.analysis.observation import Observation
-from ksznet.analysis.probes import Apertures, Profile
-from ksznet.analysis.splits import Split
-from ksznet.analysis.stack import Stack
-from ksznet.analysis.stack_analysis import stack_catalog
-from ksznet.analysis.stack_settings import StackSettings
+from ksznet.analysis.stacking.gasfit import GasFitSettings
+from ksznet.analysis.stacking.nulls import NullSettings
+from ksznet.analysis.stacking.observation import Observation
+from ksznet.analysis.stacking.probes import Apertures, Profile
+from ksznet.analysis.stacking.settings import StackSettings
+from ksznet.analysis.stacking.splits import Split
+from ksznet.analysis.stacking.stack import Stack
+from ksznet.analysis.stacking.whole import stack_catalog
 from ksznet.catalog import Catalog
 from ksznet.config.jobs import StackJob
 from ksznet.config.stack import StackOptions

@@ -75,9 +75,17 @@ def cmb_spectrum(lmax: int, cosmology: Cosmology) -> Array:
 @cache
 def _colossus(c: Cosmology) -> Any:
     return colossus.Cosmology(
-        name="ksznet", flat=True, H0=100 * c.h, Om0=c.omega_m, Ob0=c.omega_b, sigma8=c.sigma8, ns=c.n_s,
-        relspecies=False, persistence="", print_warnings=False,
-    )  # fmt: skip
+        name="ksznet",
+        flat=True,
+        H0=100 * c.h,
+        Om0=c.omega_m,
+        Ob0=c.omega_b,
+        sigma8=c.sigma8,
+        ns=c.n_s,
+        relspecies=False,
+        persistence="",
+        print_warnings=False,
+    )
 
 
 @cache
@@ -85,7 +93,14 @@ def _camb_spectrum(c: Cosmology) -> Array:
     import camb  # slow to load, and only simulated skies need it
 
     parameters = camb.set_params(
-        H0=100 * c.h, ombh2=c.omega_b * c.h**2, omch2=(c.omega_m - c.omega_b) * c.h**2, ns=c.n_s, mnu=0,
-        As=2.1e-9, tau=0.054, lmax=_CAMB_LMAX, lens_potential_accuracy=1,
-    )  # fmt: skip
+        H0=100 * c.h,
+        ombh2=c.omega_b * c.h**2,
+        omch2=(c.omega_m - c.omega_b) * c.h**2,
+        ns=c.n_s,
+        mnu=0,
+        As=2.1e-9,
+        tau=0.054,
+        lmax=_CAMB_LMAX,
+        lens_potential_accuracy=1,
+    )
     return camb.get_results(parameters).get_lensed_scalar_cls(_CAMB_LMAX, CMB_unit="muK", raw_cl=True)[:, 0]

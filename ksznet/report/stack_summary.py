@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from ksznet.analysis.stack_comparison import Comparison
-from ksznet.analysis.stack_result import PlainMean, StackResult
+from ksznet.analysis.stacking.comparison import Comparison
+from ksznet.analysis.stacking.result import PlainMean, StackResult
 
 _LIKE_A_VELOCITY = re.compile(r"^(input_)?v|vel|los|(?<!s)pec|km.?s", re.IGNORECASE)
 

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ksznet.analysis.stack_result import SampleResult, SplitResult, StackResult
+from ksznet.analysis.stacking.result import SampleResult, SplitResult, StackResult
 from ksznet.physics.constants import Array
 from ksznet.physics.cosmology import Cosmology
 from ksznet.physics.theory import cmb_spectrum

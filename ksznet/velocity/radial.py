@@ -12,6 +12,8 @@ from ksznet.velocity.clustering import SIGNIFICANT, Clustering, relative_count, 
 
 SHELL = 2.0  # Mpc/h
 _SMOOTHING = 20.0  # Mpc/h
+_NEARBY = 250.0  # Mpc/h. Farther out, no n(z) bends within that length.
+_NEARBY_PASSES = 4
 
 _STRAY_DENSITY = 0.005  # of the typical density. Sparser tracers have no say in the velocities.
 _STRAY_GAP = 40.0  # Mpc/h; more than the spacing of redshifts that were rounded to 0.01
@@ -65,8 +67,21 @@ class Shells:
         return Shells(np.diff(below), edges, self.shot)
 
     def smooth(self, steps: tuple[int, ...] = ()) -> Array:
-        """The counts, smoothed between `steps`. Each stretch is mirrored at its ends, so that cuts in z stay sharp."""
-        return np.concatenate([_smooth(stretch) for stretch in np.split(self.counts, steps)])
+        """The counts, smoothed between `steps`. Each stretch is mirrored at its ends, so that cuts in z stay sharp.
+
+        Near the observer, the counts bend within the smoothing length, and smoothing would flatten them. So there, what
+        is smoothed is their ratio to a guess: first to the shells' volumes, and then to the outcome of that.
+        """
+
+        def blurred(values: Array) -> Array:
+            return np.concatenate([_smooth(stretch) for stretch in np.split(values, steps)])
+
+        plain = blurred(self.counts)
+        guess = self.volumes
+        for _ in range(_NEARBY_PASSES):
+            guess = guess * plain / np.maximum(blurred(guess), 1e-300)
+        nearness = np.exp(-((self.radii / _NEARBY) ** 4))
+        return nearness * guess + (1 - nearness) * plain
 
     def clustering(self, area: float, cosmology: Cosmology) -> Clustering:
         """The scatter of galaxies with these counts, spread over `area` steradians."""

@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 
 from ksznet.catalog import Catalog, Cuts
 from ksznet.io.catalogs import CatalogLike, as_catalog
+from ksznet.velocity.blur import require_stated_errors
 from ksznet.velocity.groups import groups
 from ksznet.velocity.selection import Selection
 from ksznet.velocity.volume import SURVEY_CELL, Volume, survey_volume
@@ -64,6 +65,7 @@ class Survey:
         samples = [as_catalog(sample, targets.cosmology, tracers=True) for sample in galaxies]
 
         volume = survey_volume(samples, selections, targets, cuts, names)
+        require_stated_errors(volume)
         inside = cuts.record("the catalogue", "outside the galaxy survey", volume.observed)
         volume = volume.select(inside)
         galaxy_targets = kind == "galaxies" or (kind == "auto" and are_galaxies(volume))

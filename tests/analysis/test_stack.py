@@ -6,8 +6,8 @@ import pytest
 from scipy.integrate import quad
 
 import ksznet
-from ksznet.analysis import nulls
 from ksznet.analysis.recentring import recentre
+from ksznet.analysis.stacking import nulls
 from ksznet.catalog import Provenance
 from ksznet.io.catalogs import write_catalog
 from ksznet.mocks.systematics import miscentre

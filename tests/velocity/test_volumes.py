@@ -57,6 +57,16 @@ def test_survey_cubes_lie_along_each_line_of_sight(survey):
         np.testing.assert_allclose(cube, expected, atol=1e-3)
 
 
+def test_a_flux_limited_n_of_z_is_not_flattened_near_the_observer():
+    from ksznet.velocity.radial import Shells
+
+    edges = np.arange(0, 300.0, 2)
+    radii = edges[1:] - 1
+    counts = np.diff(edges**3) * np.exp(-radii / 30)  # like 2MRS
+    ratio = Shells(counts, edges, 1.0).smooth() / counts
+    assert np.abs(ratio[(radii > 15) & (radii < 150)] - 1).max() < 0.06
+
+
 def test_an_unclustered_survey_has_no_mean_overdensity(rng):
     galaxies, randoms, targets = (random_catalog(SELECTION, n, COSMOLOGY, rng) for n in (50_000, 1_000_000, 400))
     volume = ksznet.survey_volume([galaxies], [ksznet.Selection.from_randoms(galaxies, randoms)], targets)

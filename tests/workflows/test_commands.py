@@ -185,9 +185,12 @@ def test_stack_errors(refused, demo, option, cause):
 
 def test_inspect(demo):
     described = {
-        "mock/map_217.fits": "nside 512", "mock/clusters.fits": "m500 ← m500", "mock/box_galaxies.fits": "periodic box",
-        "train/checkpoints/best.ckpt": "tracer density", "stack/result.json": "S/N",
-    }  # fmt: skip
+        "mock/map_217.fits": "nside 512",
+        "mock/clusters.fits": "m500 ← m500",
+        "mock/box_galaxies.fits": "periodic box",
+        "train/checkpoints/best.ckpt": "tracer density",
+        "stack/result.json": "S/N",
+    }
     assert all(phrase in inspect(str(demo / name)) for name, phrase in described.items())
 
 

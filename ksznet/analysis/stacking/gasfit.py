@@ -7,13 +7,13 @@ from typing import Literal
 
 import numpy as np
 
-from ksznet.analysis.influence import ruling_object
-from ksznet.analysis.matched import MatchedFilter
-from ksznet.analysis.observation import as_companion
-from ksznet.analysis.resampling import StackedProfile, resampled
 from ksznet.analysis.screening import screen, with_masses
-from ksznet.analysis.stack import Stack
-from ksznet.analysis.velocity_scale import VelocityScale
+from ksznet.analysis.stacking.influence import ruling_object
+from ksznet.analysis.stacking.matched import MatchedFilter
+from ksznet.analysis.stacking.observation import as_companion
+from ksznet.analysis.stacking.resampling import StackedProfile, resampled
+from ksznet.analysis.stacking.stack import Stack
+from ksznet.analysis.stacking.velocity_scale import VelocityScale
 from ksznet.catalog import Catalog, Cuts
 from ksznet.errors import InputError
 from ksznet.io.catalogs import CatalogLike, as_catalog

@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from ksznet.analysis.observation import as_depth
-from ksznet.analysis.probes import Profile
-from ksznet.analysis.resampling import StackedProfile, resampled
 from ksznet.analysis.screening import screen, with_masses
-from ksznet.analysis.stack_settings import SAMPLES_PER_BIN, StackSettings
-from ksznet.analysis.weights import measured_variance, smooth_variance
+from ksznet.analysis.stacking.observation import as_depth
+from ksznet.analysis.stacking.probes import Profile
+from ksznet.analysis.stacking.resampling import StackedProfile, resampled
+from ksznet.analysis.stacking.settings import SAMPLES_PER_BIN, StackSettings
+from ksznet.analysis.stacking.weights import measured_variance, smooth_variance
 from ksznet.catalog import Catalog, Cuts
 from ksznet.errors import InputError
 from ksznet.io.catalogs import CatalogLike, as_catalog

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ksznet.analysis.stack import Stack
-from ksznet.analysis.weights import smooth_variance
+from ksznet.analysis.stacking.stack import Stack
+from ksznet.analysis.stacking.weights import smooth_variance
 from ksznet.catalog import Catalog
 from ksznet.physics.constants import ARCMIN, Array
 from ksznet.physics.gas import GasProfile, integrated_tau, ksz_temperature, temperature_kev

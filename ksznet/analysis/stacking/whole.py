@@ -5,17 +5,17 @@ import logging
 import numpy as np
 import torch
 
-from ksznet.analysis.gasfit import GasFitSettings, GasModel
-from ksznet.analysis.nulls import NullSettings, null_tests
-from ksznet.analysis.observation import Observation
-from ksznet.analysis.probes import Apertures, Probe, Profile
-from ksznet.analysis.resampling import StackedProfile
-from ksznet.analysis.samples import Samples
-from ksznet.analysis.splits import Split
-from ksznet.analysis.stack import Stack
-from ksznet.analysis.stack_result import SampleResult, StackResult, ThumbStack
-from ksznet.analysis.stack_settings import StackSettings
-from ksznet.analysis.velocity_scale import VelocityScale, is_calibrated
+from ksznet.analysis.stacking.gasfit import GasFitSettings, GasModel
+from ksznet.analysis.stacking.nulls import NullSettings, null_tests
+from ksznet.analysis.stacking.observation import Observation
+from ksznet.analysis.stacking.probes import Apertures, Probe, Profile
+from ksznet.analysis.stacking.resampling import StackedProfile
+from ksznet.analysis.stacking.result import SampleResult, StackResult, ThumbStack
+from ksznet.analysis.stacking.samples import Samples
+from ksznet.analysis.stacking.settings import StackSettings
+from ksznet.analysis.stacking.splits import Split
+from ksznet.analysis.stacking.stack import Stack
+from ksznet.analysis.stacking.velocity_scale import VelocityScale, is_calibrated
 from ksznet.catalog import Catalog, Cuts
 from ksznet.errors import InputError
 from ksznet.io.catalogs import CatalogLike, as_catalog

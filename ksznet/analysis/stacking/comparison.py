@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ksznet.analysis.stack_result import StackResult
+from ksznet.analysis.stacking.result import StackResult
 from ksznet.errors import InputError
 
 

@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from ksznet.analysis.gasfit import GasFit
-from ksznet.analysis.nulls import NullTest
+from ksznet.analysis.stacking.gasfit import GasFit
+from ksznet.analysis.stacking.nulls import NullTest
 from ksznet.catalog import Catalog, Provenance
 from ksznet.io.results import HIDDEN, OPTIONAL
 from ksznet.physics.constants import Array

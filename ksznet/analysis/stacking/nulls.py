@@ -7,9 +7,9 @@ from functools import partial
 
 import numpy as np
 
-from ksznet.analysis.observation import as_companion
-from ksznet.analysis.resampling import StackedProfile
-from ksznet.analysis.stack import Stack
+from ksznet.analysis.stacking.observation import as_companion
+from ksznet.analysis.stacking.resampling import StackedProfile
+from ksznet.analysis.stacking.stack import Stack
 from ksznet.catalog import Catalog
 from ksznet.errors import InputError
 from ksznet.mocks.seeds import stream

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ksznet.analysis.gasfit import GasFitSettings, GasModel
-from ksznet.analysis.resampling import StackedProfile
-from ksznet.analysis.splits import Split
-from ksznet.analysis.stack import Stack
-from ksznet.analysis.stack_result import PlainMean, SampleResult, SplitResult
+from ksznet.analysis.stacking.gasfit import GasFitSettings, GasModel
+from ksznet.analysis.stacking.resampling import StackedProfile
+from ksznet.analysis.stacking.result import PlainMean, SampleResult, SplitResult
+from ksznet.analysis.stacking.splits import Split
+from ksznet.analysis.stacking.stack import Stack
 from ksznet.catalog import TRUTH, Catalog
 from ksznet.errors import InputError, blaming
 from ksznet.mocks.seeds import stream

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from ksznet.analysis.probes import Probe, Profile
+from ksznet.analysis.stacking.probes import Probe, Profile
 from ksznet.errors import InputError
 from ksznet.sky.filters import HighPass, MapFilter
 from ksznet.sky.maps import SkyMap
