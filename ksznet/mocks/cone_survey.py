@@ -80,9 +80,10 @@ class ConeSurvey:
         rows = np.flatnonzero(np.asarray(self.cone.halos.mass) > min_m500)  # M200m always exceeds M500
         halos = self.cone.halos.select(rows)
         catalog = self._observe(halos.positions, halos.velocities, halos.velocities, host=rows)
+        halos = self.cone.halos.select(catalog["host"])  # the nearest may approach so fast that they have no redshift
         m500 = to_m500(np.asarray(halos.mass), catalog.z, catalog.cosmology)
         completeness = self.cone.footprint[hp.vec2pix(hp.get_nside(self.cone.footprint), *halos.positions.T)]
-        found = (m500 > min_m500) & (rng.random(len(rows)) < completeness)
+        found = (m500 > min_m500) & (rng.random(len(halos)) < completeness)
         return _with_errors(replace(catalog, m500=m500).select(found), errors, rng)
 
     @cached_property
