@@ -76,19 +76,19 @@ class Cone:
         """
         mesh, particles = self.snapshot.mesh, self.snapshot.particles
         expected = np.interp(self._distances, radii, density) * mesh.cell**3  # on one particle
-        n_used = int(mesh.n_nodes * min(1, _PARTICLES_PER_DRAW * expected.max()))
-        used = slice(None) if n_used == mesh.n_nodes else np.sort(rng.choice(mesh.n_nodes, n_used, replace=False))
+        share_used = np.clip(_PARTICLES_PER_DRAW * expected.max(), 1e-6, 1)
+        used = np.flatnonzero(rng.random(mesh.n_nodes, np.float32) < share_used)
 
         growth = self.cosmology.growth(self.cosmology.redshift(self._distances))
         tilt = (np.interp(self._distances, radii, bias) - 1) * growth
         initial = self._initial_density
         mean_weight = np.exp(tilt**2 * initial.var() / 2)  # of a lognormal
-        rate = expected * mesh.n_nodes / max(n_used, 1) / mean_weight
+        rate = expected / share_used / mean_weight
         places = particles.positions[used] % np.float32(mesh.lengths[0])
         rows, positions = self._images(places, initial[used], rate, tilt, rng)
 
         positions += rng.uniform(-0.5, 0.5, positions.shape) * mesh.cell / 2  # a particle stands for a patch of matter
-        return Points(*self._evolved(positions, particles.velocities[used][rows].astype(float)))
+        return Points(*self._evolved(positions, particles.velocities[used[rows]].astype(float)))
 
     @cached_property
     def _distances(self) -> Array:

@@ -99,7 +99,7 @@ class ConeSurvey:
             population.at(float(cone.cosmology.redshift(radius)), density, cone.lightest_halo(radius), cone.cosmology)
             for radius, density in zip(radii, usual, strict=True)
         ]
-        table = Epoch(*np.transpose(epochs))
+        table = dict(zip(Epoch._fields, np.transpose(epochs), strict=True))
 
         # Each halo's mean counts are those of the epochs, scaled to the selection's own density at its place.
         def per_density(values: Array, distance: Array) -> Array:
@@ -107,16 +107,18 @@ class ConeSurvey:
 
         distance = self._halo_distances
         mass = np.asarray(halos.mass)
-        threshold = np.exp(np.interp(distance, radii, np.log(table.threshold)))
+        threshold = np.exp(np.interp(distance, radii, np.log(table["threshold"])))
         local = _continued_density(selection, halos.positions, distance)
-        mean_centrals = local * per_density(table.centrals, distance) * population.central_shape(mass, threshold)
-        mean_satellites = local * per_density(table.satellites, distance) * population.satellite_shape(mass, threshold)
+        mean_centrals = local * per_density(table["centrals"], distance) * population.central_shape(mass, threshold)
+        mean_satellites = (
+            local * per_density(table["satellites"], distance) * population.satellite_shape(mass, threshold)
+        )
         centrals = np.flatnonzero(rng.random(len(mass)) < mean_centrals)
         # Where the selection is above its usual density, a halo may be due a second central. It gets a satellite.
         hosts = np.repeat(np.arange(len(mass)), rng.poisson(mean_satellites + np.maximum(mean_centrals - 1, 0)))
 
         offsets, orbits = satellite_orbits(mass[hosts], cone.cosmology.redshift(distance[hosts]), cone.cosmology, rng)
-        field = self._field_galaxies(selection, radii, table.field_density / usual, table.field_bias, rng)
+        field = self._field_galaxies(selection, radii, table["field_density"] / usual, table["field_bias"], rng)
         central_positions = halos.positions[centrals] + rng.normal(0, _CENTRAL_OFFSET, (len(centrals), 3))
         host_velocities = np.concatenate([halos.velocities[centrals], field.velocities, halos.velocities[hosts]])
         is_central = np.arange(len(host_velocities)) < len(centrals) + len(field)

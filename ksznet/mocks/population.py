@@ -15,7 +15,7 @@ _MOST_SATELLITES = 0.4  # no known sample has a larger share
 
 
 class Epoch(NamedTuple):
-    """An occupation at one redshift. Where it is worked out for many, each field is an array.
+    """An occupation at one redshift.
 
     A halo holds `centrals` × `central_shape` central galaxies, and `satellites` × `satellite_shape` others. Halos that
     the box does not resolve hold `field_density` [(h/Mpc)³] galaxies of bias `field_bias`.

@@ -75,7 +75,7 @@ def measure_clustering(survey: Survey, slice_edges: Array, rng: np.random.Genera
     product = first * second
     weight = window[seen]
     positions = nodes * mesh.cell
-    slices = np.digitize(np.linalg.norm(positions - volume.observer, axis=1), slice_edges)
+    slices = np.digitize(np.linalg.norm(positions - np.asarray(volume.observer), axis=1), slice_edges)
 
     def amplitude(rows: Array) -> Amplitude:
         return Amplitude(*ratio_with_error(product[rows], weight[rows], _regions(positions[rows], weight[rows])))

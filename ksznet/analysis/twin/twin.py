@@ -112,7 +112,7 @@ def make_twin(
     parts: list[Trials] = []
     for number, view in enumerate(_views(likeness, mock, recipe.views, boxes)):
         if number == 0:
-            population, matched = _match(likeness, view, data, np.mean(recipe.satellite_fractions), mock)
+            population, matched = _match(likeness, view, data, sum(recipe.satellite_fractions) / 2, mock)
         log.info("Calibrating on the twin, view %d", number + 1)
         for variant, fraction in enumerate(sorted(set(recipe.satellite_fractions))):
             rng = mock.rng("twin", "survey", number)  # the variants share what draws they can
