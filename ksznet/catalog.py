@@ -22,7 +22,6 @@ FORMAT_CARD = "KSZFMT"
 FORMAT_VERSION = 1
 UNITS_CARD = "KSZUNITS"  # as JSON, the units for which FITS and astropy have no spelling, such as Msun/h
 COSMOLOGY_CARDS = {"omega_m": "OMEGA_M", "h": "HUBBLE", "omega_b": "OMEGA_B", "sigma8": "SIGMA8", "n_s": "N_S"}
-OWN_CORRELATION = "r_v"  # the extra column in which a twin records the correlation for objects like each one
 PROVENANCE_CARDS = {
     "source": "VSOURCE",
     "model": "VMODEL",

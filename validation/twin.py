@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 import ksznet
-from ksznet.catalog import OWN_CORRELATION, TRUTH, Catalog
+from ksznet.catalog import TRUTH, Catalog
 from ksznet.mocks.universe import Mock
 from ksznet.models.base import VelocityModel
 from ksznet.velocity.volume import Volume
@@ -73,7 +73,7 @@ def _scores(predicted: Catalog) -> dict[str, float]:
     }
     for number, rows in enumerate(np.array_split(np.argsort(predicted.z), 3), 1):
         third = ksznet.scores(v_los[rows], true[rows])
-        quoted = np.sqrt(np.mean(predicted[OWN_CORRELATION][rows] ** 2))
+        quoted = np.sqrt(np.mean(predicted["r_v"][rows] ** 2))
         scores[f"slope, third {number}"] = third["slope_truth_on_prediction"]
         scores[f"quoted less true r, third {number}"] = quoted - third["r"]
     return scores

@@ -121,8 +121,8 @@ def test_r_v_states_the_calibration_once(clusters, sky, clean):
 
 
 def test_a_twins_record_sets_the_error_and_the_normalisation_of_any_part(clusters, sky, clean):
-    origin = Provenance("galaxies", "linear", "posterior", r=0.6, v_rms=300.0, error=0.1)
-    part = replace(clusters, provenance=origin).with_columns({"r_v": np.full(len(clusters), 0.8)})
+    origin = Provenance("galaxies", "linear", "posterior", r=0.6, v_rms=clusters.v_los.std() / 0.8, error=0.1)
+    part = replace(clusters, provenance=origin)  # unlike the whole, this part has r = 0.8
     result = analyse(part, sky)
     assert result.f_gas_err == pytest.approx(np.hypot(clean.f_gas_err, 0.1 * clean.f_gas)) and result.snr == clean.snr
     exact, own = (analyse(catalog, sky, APERTURES).thumbstack for catalog in (clusters, part))

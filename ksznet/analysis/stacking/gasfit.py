@@ -95,7 +95,7 @@ class GasModel:
     def __post_init__(self) -> None:
         if lacking := self.lacks(self.stack):
             raise InputError(lacking)
-        VelocityScale.of(self.stack.catalog, self.r_v)  # a wrong r_v fails before the work
+        VelocityScale.of(self.stack.catalog.provenance, self.r_v)  # a wrong r_v fails before the work
         self.profile.check()
 
     @staticmethod
@@ -119,7 +119,7 @@ class GasModel:
     @property
     def scale(self) -> VelocityScale:
         """What is known of the velocities' calibration."""
-        return VelocityScale.of(self.stack.catalog, self.r_v)
+        return VelocityScale.of(self.stack.catalog.provenance, self.r_v)
 
     @cached_property
     def filtered(self) -> Array:

@@ -44,7 +44,7 @@ class ThumbStack:
     Attributes:
         profile: One value for each aperture [µK arcmin²], positive for gas.
         covariance: Theirs.
-        v_rms_kms: The rms of the true velocities, as the catalogue's and their correlation with the truth imply.
+        v_rms_kms: The rms of the true velocities, from a twin, or else as the catalogue's and its r imply.
         calibration_error: The relative error of the velocities' calibration, which all apertures share. It is not
             in `covariance`.
     """

@@ -99,7 +99,7 @@ def stack_catalog(
         velocities=None if catalog.v_los is None else catalog.provenance,
         n_regions=data.n_samples,
         snr_paper=None if stack.is_plain else paper_snr(probe, data),
-        thumbstack=_thumbstack(stack, data, VelocityScale.of(stack.catalog, r_v)),
+        thumbstack=_thumbstack(stack, data, VelocityScale.of(catalog.provenance, r_v)),
         injected_f_gas=None if injected_profile is None else gas.injected,
         injected_profile_uk=injected_profile,
         splits=splits,
@@ -137,7 +137,7 @@ def _check_r_v(catalog: Catalog, r_v: float | None) -> list[str]:
             "stack.r_v is given, but the catalogue has no v_los; name its velocities with "
             "catalog.columns.v_los=COLUMN, or drop stack.r_v for the plain mean"
         )
-    slope = VelocityScale.of(catalog, r_v).slope
+    slope = VelocityScale.of(catalog.provenance, r_v).slope
     if slope is None or slope == 1 or not is_calibrated(catalog.provenance):
         return []
     return [f"stack.r_v replaces the recorded correlation of {r_v / slope:.2f}, which divides f_gas by {slope:.2f}."]
@@ -150,11 +150,14 @@ def _can_test(sample: SampleResult) -> bool:
 def _thumbstack(stack: Stack, data: StackedProfile, scale: VelocityScale) -> ThumbStack | None:
     if stack.is_plain or scale.slope is None or scale.r is None or not isinstance(stack.settings.probe, Apertures):
         return None
-    factors = stack.velocity_normalisation(scale.r)
+    # Calibrated velocities have the rms r v_rms. So a twin's v_rms gives the r of any part of its catalogue.
+    calibrated_rms = float(stack.catalog.require("v_los").std() * scale.slope)
+    v_rms = scale.v_rms or calibrated_rms / scale.r
+    factors = stack.velocity_normalisation(calibrated_rms / v_rms)
     return ThumbStack(
         profile=data.values * factors,
         covariance=data.covariance * np.outer(factors, factors),
-        v_rms_kms=float(stack.catalog.require("v_los").std() * scale.slope / scale.r),
+        v_rms_kms=v_rms,
         calibration_error=scale.error,
     )
 

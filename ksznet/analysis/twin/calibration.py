@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from ksznet.catalog import OWN_CORRELATION, Catalog, Provenance
+from ksznet.catalog import Catalog, Provenance
 from ksznet.errors import InputError
 from ksznet.models.base import Prediction
 from ksznet.physics.constants import Array
@@ -168,7 +168,7 @@ class Calibration:
         v_los = prediction.v_los * _lookup(self.bins, "slope", targets.z, sigma_z)
         v_los_err = _errors(prediction) * _lookup(self.bins, "error_factor", targets.z, sigma_z)
         record = replace(origin, calibration="posterior", r=self.r, v_rms=self.v_rms_kms, error=self.error)
-        correlations = {OWN_CORRELATION: _lookup(self.bins, "r", targets.z, sigma_z)}
+        correlations = {"r_v": _lookup(self.bins, "r", targets.z, sigma_z)}
         return targets.with_velocities(v_los, record, v_los_err).with_columns(correlations)
 
 
