@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
+from ksznet.cards import UNITS_CARD, header_cards, stored_table
 from ksznet.errors import InputError
 from ksznet.physics.constants import Array
 from ksznet.physics.cosmology import Cosmology
@@ -16,20 +17,6 @@ if TYPE_CHECKING:
     from astropy.table import Table
 
 Source = Literal["truth", "galaxies", "map", "unknown"]
-
-# The header cards of a stored table. FORMAT_CARD marks it as ours, and holds the version of its layout.
-FORMAT_CARD = "KSZFMT"
-FORMAT_VERSION = 1
-UNITS_CARD = "KSZUNITS"  # as JSON, the units for which FITS and astropy have no spelling, such as Msun/h
-COSMOLOGY_CARDS = {"omega_m": "OMEGA_M", "h": "HUBBLE", "omega_b": "OMEGA_B", "sigma8": "SIGMA8", "n_s": "N_S"}
-PROVENANCE_CARDS = {
-    "source": "VSOURCE",
-    "model": "VMODEL",
-    "calibration": "VCALIB",
-    "r": "VCORR",
-    "v_rms": "VRMS",
-    "error": "VCALERR",
-}
 
 
 @dataclass(frozen=True)
@@ -264,6 +251,18 @@ class Cuts:
         if assumption not in self.assumptions:
             self.assumptions.append(assumption)
 
+    def assumed(self) -> str:
+        """The assumptions as one sentence that names each file once; empty if there are none."""
+        by_file: dict[str, list[str]] = {}
+        for line in self.assumptions:
+            file, _, assumption = line.rpartition(": ")
+            by_file.setdefault(file, []).append(assumption)
+        files_by_text: dict[str, list[str]] = {}
+        for file, assumptions in by_file.items():
+            files_by_text.setdefault(", ".join(assumptions), []).append(file)
+        parts = [f"{text} ({', '.join(files)})" for text, files in files_by_text.items()]
+        return f"Assumed, because the files do not say: {'; '.join(parts)}." if parts else ""
+
     def record(self, table: str, reason: str, keep: Array) -> Array:
         """Note the cut that keeps the mask `keep`, and return that mask."""
         self.count(table, reason, len(keep), int(np.count_nonzero(keep)))
@@ -275,42 +274,6 @@ class Cuts:
             raise InputError(f"all {before:,} rows of {table} fall to the cut '{reason}'; check it and the input")
         if kept < before:
             self.entries.append({"table": table, "cut": reason, "removed": before - kept, "left": kept})
-
-
-def header_cards(cosmology: Cosmology, provenance: Provenance) -> dict[str, Any]:
-    """The cards under which a table stores its cosmology, and where its velocities came from."""
-    cards = {COSMOLOGY_CARDS[name]: value for name, value in asdict(cosmology).items()}
-    cards |= {PROVENANCE_CARDS[name]: value for name, value in asdict(provenance).items() if value is not None}
-    return {card: value.item() if isinstance(value, np.generic) else value for card, value in cards.items()}
-
-
-def stored_table(columns: Mapping[str, Array], units: Mapping[str, str | None], cards: Mapping[str, Any]) -> "Table":
-    """An astropy table that carries the format's version and `cards`, and that astropy writes with no warning."""
-    from astropy.table import Table
-
-    arrays = {name: values.astype(str) if values.dtype.kind in "OMm" else values for name, values in columns.items()}
-    table = Table(arrays, meta={FORMAT_CARD: FORMAT_VERSION, **cards}, copy=False)
-    unspelled = {}
-    for name, unit in units.items():
-        if unit and _is_standard(unit):
-            table[name].unit = unit
-        elif unit:
-            unspelled[name] = unit
-    if unspelled:
-        table.meta[UNITS_CARD] = json.dumps(unspelled)
-    return table
-
-
-def _is_standard(unit: str) -> bool:
-    """Whether FITS can spell a unit. It would take Hubble's h for an hour."""
-    from astropy.units import Unit
-
-    try:
-        parsed = Unit(unit)
-        parsed.to_string("fits")
-    except ValueError:
-        return False
-    return Unit("h") not in parsed.bases
 
 
 def unit_vectors(lon_deg: Array, lat_deg: Array) -> Array:

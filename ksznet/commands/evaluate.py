@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from ksznet.analysis.evaluation import Evaluation, evaluate
-from ksznet.catalog import Catalog, header_cards
+from ksznet.cards import header_cards
+from ksznet.catalog import Catalog
 from ksznet.config.jobs import EvaluateJob, SurveyJob
 from ksznet.errors import blaming
 from ksznet.io.boxes import write_points

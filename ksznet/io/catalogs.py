@@ -60,6 +60,8 @@ def read_catalog(
         source = str(path)
         table = read_table(path, layout)
     with blaming(source):
+        if not cosmology and stored.has_lost_header(table):
+            cuts.assume(Path(source).name, "distances", "WMAP7's cosmology")
         return make_catalog(
             table,
             label=Path(source).name,

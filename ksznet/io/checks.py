@@ -11,7 +11,11 @@ from ksznet.physics.constants import ARCMIN, Array
 from ksznet.physics.cosmology import MAX_REDSHIFT
 
 MAX_SPEED = 20_000.0  # km/s; no peculiar velocity comes near it
-_MARKERS = np.array([-999, -999.9, -999.99, -9999, -9999.9, -9999.99, 9999, 9999.9, 9999.99], np.float32)
+_NINES = np.array([99, 99.9, 99.99, 999, 999.9, 999.99, 9999, 9999.9, 9999.99], np.float32)  # with either sign
+_FEWEST_MARKERS = 5  # a value that is a velocity too must repeat this often, and twice as often as any other
+_SLOWEST = 0.1  # km/s. The fastest of a catalogue's objects is at most 0.07 in units of c.
+_FASTEST_FLOW = 2000.0  # km/s, for the median object; the flows of whole catalogues stay below 1,000
+_FEWEST_FOR_SPEEDS = 10
 _MASS_RANGE = (1e9, 1e17)  # Msun/h; from dwarf galaxies to beyond any cluster
 _LIMITS = {"ra": 360, "dec": 90, "z": MAX_REDSHIFT, "v_los": MAX_SPEED, "vz": MAX_SPEED}
 _MOST_BEYOND = 0.1  # the share of a column that may lie beyond its limit
@@ -27,10 +31,43 @@ _FEWEST_FOR_HOURS = 10
 
 
 def blank_markers(velocities: Array) -> Array:
-    """NaN in place of impossible velocities, and of the customary −999 and ±9999."""
-    impossible = np.abs(velocities) > MAX_SPEED
-    marked = np.isin(velocities.astype(np.float32), _MARKERS)
-    return np.where(impossible | marked, np.nan, velocities)
+    """NaN in place of impossible velocities, of the customary −999 and ±9999, and of ±99 or 999 if they abound."""
+    speeds = np.abs(velocities)
+    marked = speeds > MAX_SPEED
+    is_nines = np.isin(speeds.astype(np.float32), _NINES)
+    nines = velocities[is_nines]
+    is_marker = (nines <= -999) | (nines >= 9999)
+    if np.count_nonzero(~is_marker) >= _FEWEST_MARKERS:
+        _, usual_counts = np.unique(velocities[(speeds <= MAX_SPEED) & ~is_nines], return_counts=True)
+        by_chance = 2 * usual_counts.max(initial=0) + _FEWEST_MARKERS
+        levels, counts = np.unique(nines, return_counts=True)
+        is_marker |= np.isin(nines, levels[counts >= by_chance])
+    marked[is_nines] = is_marker
+    return np.where(marked, np.nan, velocities)
+
+
+def check_peculiar(v_los: Array, layout: Layout) -> None:
+    """Refuse velocities that are in units of c, or that are velocities of recession."""
+    known = v_los[np.isfinite(v_los)]
+    if len(known) < _FEWEST_FOR_SPEEDS:
+        return
+    if 0 < np.abs(known).max() < _SLOWEST:
+        raise InputError(
+            f"no v_los reaches {_SLOWEST} km/s; state their unit, such as "
+            f"{layout.option}.units.v_los='299792 km/s' for v / c"
+        )
+    if np.mean(known > _FASTEST_FLOW) > 0.5:
+        raise InputError(
+            f"most v_los are above {_FASTEST_FLOW:g} km/s, as cz is and no peculiar velocity; "
+            f"name the right column with {layout.option}.columns.v_los"
+        )
+
+
+def at_the_origin(ra: Array, dec: Array) -> Array:
+    """True for the rows at ra = dec = 0, if there are several: that is what some tables hold for no position."""
+    at_origin = (ra == 0) & (dec == 0)
+    is_marker = _FEWEST_MARKERS <= np.count_nonzero(at_origin) < len(ra)
+    return at_origin & is_marker
 
 
 def first_occurrence(points: Array, within: float) -> Array:

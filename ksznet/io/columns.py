@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ksznet.catalog import UNITS_CARD
+from ksznet.cards import UNITS_CARD
 from ksznet.errors import InputError
 from ksznet.io.cells import to_float
 from ksznet.io.names import ALIASES, PLAIN_REDSHIFTS, VECTORS, key, last_key, unit_of

@@ -11,7 +11,7 @@ from pathlib import Path
 from uuid import uuid4
 from zipfile import BadZipFile
 
-from ksznet.catalog import FORMAT_VERSION
+from ksznet.cards import FORMAT_VERSION
 from ksznet.errors import InputError, blaming
 
 # What the libraries raise for a file that they cannot parse.

@@ -9,6 +9,7 @@ _FUNCTION = re.compile(r"(log|ln|lg)\d*", re.IGNORECASE)
 _OTHER_EPOCH = re.compile(r"B?1950(\.0)?|B\d{4}|J(?!2000)\d{4}|FK4", re.IGNORECASE)
 _EQUINOX_IN_KEY = re.compile(r"([bj])?(1[89]\d\d)$")  # a later year is more often the epoch of an observation
 _NO_UNIT = re.compile(r"J?2000(\.0)?|ICRS|FK5|\d{1,3}", re.IGNORECASE)  # the usual epoch, or the column's number
+_MASS_UNIT = re.compile(r"(log)?.*?_(1e\d+)?_?m_?(?:sun|sol)((?:_?(?:over|per))?_?h(?:inv)?)?", re.IGNORECASE)
 
 # Each spelling of a longitude and of a latitude, by the frame that it states, in order of preference.
 _LONGITUDES = {
@@ -89,7 +90,19 @@ def last_key(name: str) -> str:
 
 def unit_of(name: str) -> str | None:
     """The unit that a name states: 'kpc/h' for 'x[kpc/h]', and 'deg' for 'RAdeg'."""
-    return split_unit(name)[1] or _UNITS_IN_KEYS.get(key(name))
+    return split_unit(name)[1] or _UNITS_IN_KEYS.get(key(name)) or _mass_unit(name)
+
+
+def _mass_unit(name: str) -> str | None:
+    """'M500_1e14Msun' → '1e14 Msun', and 'logM500_Msun_h' → 'log10(Msun/h)'."""
+    match = _MASS_UNIT.fullmatch(name)
+    if match is None:
+        return None
+    logarithm, factor, per_h = match.groups()
+    unit = "Msun/h" if per_h else "Msun"
+    if factor:
+        unit = f"{factor} {unit}"
+    return f"log10({unit})" if logarithm else unit
 
 
 def frame_of(name: str) -> str | None:

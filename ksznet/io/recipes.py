@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from ksznet.catalog import COLUMNS, FORMAT_CARD, TRUTH, Catalog, Cuts
+from ksznet.cards import FORMAT_CARD
+from ksznet.catalog import COLUMNS, TRUTH, Catalog, Cuts
 from ksznet.io import checks, masses, positions, stored
 from ksznet.io.columns import Layout, Table
 from ksznet.io.redshifts import is_cz, photometric_rows, redshift_errors, redshifts, stated_redshift_frame
 from ksznet.physics.constants import Array
-from ksznet.physics.cosmology import MAX_REDSHIFT, Cosmology
+from ksznet.physics.cosmology import Cosmology
 
 _PLACE = ("ra", "dec", "z")
+_REDSHIFT_MARKER = 9.89  # 9.9, 9.99 and 9.999 stand for no redshift, and ksznet's distances end at 10
 _VELOCITIES = [name for name, unit in COLUMNS.items() if unit == "km/s"]
 
 
@@ -133,6 +135,8 @@ def _columns(
         columns[name] = checks.blank_markers(columns[name])
         if recipe.comoving_velocities:
             columns[name] = columns[name] / (1 + np.maximum(z, 0))
+    if "v_los" in columns and FORMAT_CARD not in table.header:
+        checks.check_peculiar(columns["v_los"], layout)
 
     definition = recipe.mass_definition or "500c"
     if "m500" in columns:
@@ -170,8 +174,8 @@ def _tests(
     """Each cut's reason, and the rows that pass it."""
     z = columns["z"]
     tests = {
-        "no position": np.isfinite(columns["ra"]),
-        "no redshift": (z > 0) & (z < MAX_REDSHIFT),
+        "no position": np.isfinite(columns["ra"]) & ~checks.at_the_origin(columns["ra"], columns["dec"]),
+        "no redshift": (z > 0) & (z < _REDSHIFT_MARKER),
     }
     for name, value in recipe.flags.items():
         tests[f"{name} = {value:g}"] = table.named_by("flags", name, layout) != value

@@ -14,7 +14,8 @@ def bundled(name: str) -> Path:
 
 def checkpoint_path(name: str | Path) -> Path:
     """The file of that name, or else the reference checkpoint of that name."""
-    path, reference = Path(name).expanduser(), bundled("checkpoints") / f"{name}.ckpt"
+    path = Path(name).expanduser()
+    reference = bundled("checkpoints") / f"{name}.ckpt"
     return reference if not path.is_file() and reference.is_file() else path
 
 

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ksznet.catalog import COLUMNS, COSMOLOGY_CARDS, FORMAT_CARD, PROVENANCE_CARDS, TRUTH, Provenance, stored_table
+from ksznet.cards import COSMOLOGY_CARDS, FORMAT_CARD, PROVENANCE_CARDS, stored_table
+from ksznet.catalog import COLUMNS, TRUTH, Provenance
 from ksznet.io.columns import Layout, Table
 from ksznet.io.files import atomic
 from ksznet.io.names import PLAIN_REDSHIFTS, key
@@ -25,6 +26,11 @@ def cosmology_of(header: Mapping[str, Any], given: Cosmology | Mapping[str, floa
     cards = COSMOLOGY_CARDS if FORMAT_CARD in header else {}
     kept = {name: float(header[card]) for name, card in cards.items() if card in header}
     return Cosmology(**{**kept, **(given or {})})
+
+
+def has_lost_header(table: Table) -> bool:
+    """Whether ksznet wrote the table's velocities, and an export, as to CSV or VOTable, has dropped its cards."""
+    return FORMAT_CARD not in table.header and table.find("v_source", Layout()) is not None
 
 
 def has_other_velocities(layout: Layout) -> bool:

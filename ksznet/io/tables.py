@@ -5,7 +5,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from ksznet.catalog import FORMAT_CARD
+from ksznet.cards import FORMAT_CARD
 from ksznet.errors import InputError
 from ksznet.io import arrays, containers
 from ksznet.io.columns import Layout, Table, make_table

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ksznet.catalog import FORMAT_CARD, FORMAT_VERSION, TRUTH, Cuts, header_cards, sky_angles
+from ksznet.cards import FORMAT_CARD, FORMAT_VERSION, header_cards
+from ksznet.catalog import TRUTH, Cuts, sky_angles
 from ksznet.errors import InputError
 from ksznet.io.columns import Table
 from ksznet.io.files import reading

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ksznet.catalog import Box, Catalog, Provenance, header_cards
+from ksznet.cards import header_cards
+from ksznet.catalog import Box, Catalog, Provenance
 from ksznet.io import layouts
 from ksznet.io.boxes import write_points
 from ksznet.io.catalogs import write_catalog

@@ -33,6 +33,7 @@ def panels(
 
 
 def zero_line(ax: Axes) -> None:
+    """Draw y = 0 behind the data."""
     ax.axhline(0, color="0.6", linewidth=0.8, zorder=0)
 
 
@@ -42,6 +43,7 @@ def literal(text: str) -> str:
 
 
 def save(figure: Figure, *paths: Path) -> None:
+    """Write a figure to each path, in the format of its suffix."""
     for path in paths:
         with atomic(path) as scratch:
             figure.savefig(scratch, dpi=150)

@@ -43,7 +43,8 @@ class Identity:
             return f"the command {earlier.command}"
         for name in self._changed(earlier):
             return f"{name}={as_override(earlier.options.get(name))}"
-        return None if earlier.inputs == self.inputs else "input files that have changed since"
+        changed = [path for path in earlier.inputs | self.inputs if earlier.inputs.get(path) != self.inputs.get(path)]
+        return f"input files that have changed since ({', '.join(changed)})" if changed else None
 
     def extends(self, earlier: "Identity") -> bool:
         """Whether this is an earlier training again, and only asks for more epochs."""

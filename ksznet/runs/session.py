@@ -118,8 +118,7 @@ class Run(Generic[Settings]):
 
         command = self.request.command
         numbers = serialise(findings)
-        if self.cuts.assumptions:
-            summary += f" Assumed, because the files do not say: {'; '.join(self.cuts.assumptions)}."
+        summary = f"{summary} {self.cuts.assumed()}".strip()
         result = {"summary": summary, **numbers, **self._record(cosmology)}
         scalars = {name.replace(".", "/"): value for name, value in flatten(numbers) if type(value) in (int, float)}
 

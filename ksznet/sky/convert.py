@@ -14,6 +14,7 @@ from ksznet.sky.images import from_image
 from ksznet.sky.maps import Beam, SkyMap
 from ksznet.sky.ordering import Ordering, to_ring
 from ksznet.sky.pixels import clean, zero_missing
+from ksznet.sky.scrambling import check_ordering
 from ksznet.sky.zeros import mask_padding
 
 MapLike = SkyMap | Array  # a pixell enmap is an array too
@@ -110,6 +111,7 @@ def map_unit(text: str | None) -> str | None:
 
 
 def _checked(sky: SkyMap, unit: str, remedy: str) -> SkyMap:
+    check_ordering(sky)
     sky = mask_padding(sky)
     check_brightness(sky, unit, remedy)
     return sky

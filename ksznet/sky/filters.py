@@ -30,6 +30,7 @@ class HighPass:
     high: float = 720.0
 
     def __call__(self, ell: Array) -> Array:
+        """The gain at the multipoles `ell`."""
         rise = np.clip((ell - self.low) / (self.high - self.low), 0, 1)
         return np.sin(np.pi / 2 * rise) ** 2
 

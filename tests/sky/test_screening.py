@@ -1,7 +1,8 @@
-"""Wrong units, and zeros that are not sky."""
+"""Wrong units, wrong orderings, and values that are not sky."""
 
 from functools import cache
 
+import healpy as hp
 import numpy as np
 import pytest
 
@@ -98,3 +99,46 @@ def test_real_maps_in_their_own_and_in_a_wrong_unit(shared):
         for slip in (1e-6, 1e-3, 1e3):
             with pytest.raises(InputError, match="CMB's shape|no microwave sky"):
                 as_sky_map(sky.with_values(sky.values * np.float32(slip)))
+
+
+def patch(kind):
+    geometry = GEOMETRIES[kind]
+    distance = np.arccos(geometry.directions(np.arange(geometry.n_pixels)) @ [np.cos(0.2), np.sin(0.2), 0])
+    return distance < (0.5 if geometry.nside else 0.08)
+
+
+@pytest.mark.parametrize("kind", GEOMETRIES)
+@pytest.mark.parametrize("fill", [-99, 3.25, 99999, -1e10])
+def test_any_fill_value_around_a_patch_is_masked(kind, fill):
+    sky = as_sky_map(SkyMap(GEOMETRIES[kind], np.where(patch(kind), field(kind, "cmb"), fill)))
+    np.testing.assert_array_equal(sky.good, patch(kind))
+
+
+@pytest.mark.parametrize("kind", GEOMETRIES)
+def test_a_clipped_peak_and_a_simulations_background_are_sky(kind, scattered):
+    for values in (np.minimum(field(kind, "cmb"), 50), painted(kind, scattered, 30) * 100 + 5):
+        assert as_sky_map(SkyMap(GEOMETRIES[kind], values)).good is None
+
+
+@pytest.mark.parametrize("kind", GEOMETRIES)
+def test_only_the_zeros_around_a_map_of_integers_are_masked(kind, scattered, rng):
+    geometry = GEOMETRIES[kind]
+    inside = patch(kind)
+    for signal in (rng.normal(0, 3, geometry.n_pixels), field(kind, "cmb") / 25):
+        good = as_sky_map(SkyMap(geometry, np.rint(signal) * inside)).good
+        assert good[~inside].mean() < 0.001 and good[inside].mean() > 0.98
+    for count in (30, 1000):
+        clusters = painted(kind, scattered, count)
+        assert as_sky_map(SkyMap(geometry, np.rint(clusters * 30 / np.abs(clusters).max()))).good is None
+
+
+def test_a_map_in_the_wrong_ordering_is_refused(rng):
+    ring = field("healpix", "cmb")
+    nested = hp.reorder(ring, r2n=True)
+    with pytest.raises(InputError, match="scrambled.*map.ordering=nested"):
+        as_sky_map(nested, frame="galactic")
+    with pytest.raises(InputError, match="scrambled.*map.ordering=ring"):
+        as_sky_map(ring, frame="galactic", ordering="nested")
+    stripes = 100 * np.sin(40 * hp.pix2ang(128, np.arange(len(ring)))[0])
+    for values in (stripes, np.arange(len(ring)) % 97.0, rng.normal(0, 100, len(ring))):
+        as_sky_map(values, frame="galactic")

@@ -4,7 +4,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from ksznet.catalog import FORMAT_CARD, Box, Catalog, Cuts, Points
+from ksznet.cards import FORMAT_CARD
+from ksznet.catalog import Box, Catalog, Cuts, Points
 from ksznet.config.common import CosmologySettings
 from ksznet.config.data import VolumeData
 from ksznet.config.tables import CatalogSettings, GalaxySettings

@@ -1,0 +1,56 @@
+"""Finding a HEALPix map that was read in the wrong ordering.
+
+healpy labels a file RING unless it is told otherwise. Read so, a NESTED map is scrambled, and every stack on it is
+noise. Neighbouring pixels of the sky are alike, so the right ordering is the one that makes the map smooth.
+"""
+
+import healpy as hp
+import numpy as np
+
+from ksznet.errors import InputError
+from ksznet.physics.constants import Array
+from ksznet.sky.maps import SkyMap
+from ksznet.sky.ordering import can_nest
+
+_PAIRS = 3000  # of neighbouring pixels
+_FEWEST_PAIRS = 300  # that differ; their rms is then known to 4%
+_LOWEST_NSIDE = 16  # a coarser map has fewer pixels than there are pairs
+_SMOOTHER = 0.7  # of the rms step between neighbours. White noise gives 1, and any other map in its right order more.
+_TAILS = (0.02, 0.98)  # quantiles beyond which values are clipped, so that a few bright sources cannot decide
+
+
+def check_ordering(sky: SkyMap) -> None:
+    """Refuse a HEALPix map that the other ordering would make much smoother."""
+    nside = sky.geometry.nside
+    if not nside or nside < _LOWEST_NSIDE or not can_nest(nside):
+        return
+    pairs = _neighbours(nside)
+    as_read = _steps(sky, pairs)
+    for true_ordering, reorder in (("nested", hp.ring2nest), ("ring", hp.nest2ring)):
+        reordered = _steps(sky, reorder(nside, pairs))
+        if _are_varied(reordered) and reordered.std() < _SMOOTHER * as_read.std():
+            raise InputError(
+                f"its pixels are scrambled, as those of a {true_ordering.upper()} map are in the other ordering; "
+                f"correct ORDERING in its header or, if it has none, give map.ordering={true_ordering}"
+            )
+
+
+def _are_varied(steps: Array) -> bool:
+    """Whether the steps are many and mostly unlike, as a sky's are. A made-up pattern may be smooth in any order."""
+    return len(np.unique(steps)) > max(_FEWEST_PAIRS, np.count_nonzero(steps) / 2)
+
+
+def _neighbours(nside: int) -> Array:
+    """RING indices, (2, n), of pixels from all over the sky, and of a neighbour of each in the next ring."""
+    pixels = np.random.default_rng(0).integers(hp.nside2npix(nside), size=_PAIRS)
+    south_west = hp.get_all_neighbours(nside, pixels)[0]
+    return np.stack([pixels, south_west])
+
+
+def _steps(sky: SkyMap, pairs: Array) -> Array:
+    """The difference across each pair of pixels. Masked pixels count as 0."""
+    values = sky.values[pairs].astype(float)
+    if sky.good is not None:
+        values = np.where(sky.good[pairs], values, 0)
+    first, second = np.clip(values, *np.quantile(values, _TAILS))
+    return first - second
