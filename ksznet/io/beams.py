@@ -20,6 +20,7 @@ _BEAM_NAME = re.compile(r"b|b(l|ell|ℓ)t?|(int)?beam|t|temperature")
 _SQUARED_NAME = re.compile(r"w(l|ell|ℓ)|b(l|ell|ℓ)(2|²|sq)|tt2tt")  # a window function, W_ℓ = b_ℓ²
 _ANGLE_NAME = re.compile(r"(r|radius|theta|θ|angle)(arcmin|arcsec|deg|rad)?")
 _DATA_LINE = re.compile(r"\s*[-+]?\.?\d[-+.,;\deE\s]*(#.*)?")
+_OTHER_SEPARATOR = re.compile(r";|\d[ \t]+[-+]?\d")  # than a comma
 _BRACKETED = re.compile(r"\s*(\[.*?\]|\(.*?\))")  # as in "B(l)" and "theta [arcsec]"
 _FEWEST_MULTIPOLES = 100  # a column without a name that ends lower is more likely an angle or a row number
 _HIGHEST_ELL = 1_000_000
@@ -94,8 +95,11 @@ def _text_columns(path: Path) -> list[Column]:
         raise InputError(f"it has no rows of numbers; {_REMEDY}")
     if any("params_day" in line for line in lines[:first]):
         raise InputError(_DAYTIME)
+    body = "\n".join(line.partition("#")[0] for line in lines[first:])
+    has_decimal_commas = "." not in body and _OTHER_SEPARATOR.search(body)
+    body = body.replace(",", "." if has_decimal_commas else " ").replace(";", " ")
     try:
-        rows = np.loadtxt([line.replace(",", " ").replace(";", " ") for line in lines[first:]], ndmin=2)
+        rows = np.loadtxt(body.splitlines(), ndmin=2)
     except ValueError as error:
         raise InputError(f"its rows are not all numbers ({str(error).split(';')[0]}); mend that row") from None
     names = [""] * rows.shape[1]
@@ -126,8 +130,10 @@ def _multipoles(columns: list[Column]) -> tuple[Array, list[Column]]:
 
 
 def _counts_multipoles(values: Array) -> bool:
-    """Whether the values rise as ℓ does, in whole numbers or as the centres of bins."""
-    return bool(np.all(np.diff(values) >= 1) and values[-1] >= _FEWEST_MULTIPOLES)
+    """Whether the values rise or fall as ℓ does, in whole numbers or as the centres of bins."""
+    steps = np.diff(values)
+    counts_down = np.all(steps <= -1) and np.all(steps == steps[0])  # no beam falls in equal steps
+    return bool((np.all(steps >= 1) or counts_down) and values.max() >= _FEWEST_MULTIPOLES)
 
 
 def _at_every_multipole(ell: Array, b_ell: Array) -> Array:

@@ -21,6 +21,7 @@ from ksznet.sky.geometry import Frame, Geometry, healpix
 from ksznet.sky.images import to_image
 from ksznet.sky.maps import KEPT, Beam, SkyMap, resample, resample_mask
 from ksznet.sky.ordering import can_nest, to_nested
+from ksznet.sky.scrambling import check_mask_ordering
 
 _FINEST_COMPLETENESS = 512  # nside: 7′, far below the mesh on which a survey's density is measured
 _MASK_RANGE = (-0.01, 1.5)  # an apodised mask rings a little below 0, and a completeness may exceed 1
@@ -145,6 +146,8 @@ def _read_fractions(file: MapFile, like: Geometry | None, cuts: Cuts | None) -> 
             f"give another file, or choose another of its maps with {file.option}field="
         )
     values[np.isnan(values)] = 0
+    with blaming(file.path):
+        check_mask_ordering(geometry, values, file.option)
     return geometry, values
 
 

@@ -64,3 +64,11 @@ def test_what_is_no_transform_of_a_beam_is_refused(tmp_path, name, write, cause)
     with pytest.raises(InputError, match=cause):
         read_beam(tmp_path / name)
     assert cause in describe_beam(tmp_path / name)[0]
+
+
+@pytest.mark.parametrize("separator", [";", "\t", " "])
+@pytest.mark.parametrize("direction", [1, -1])
+def test_decimal_commas_and_falling_multipoles(tmp_path, separator, direction):
+    rows = [f"{ell}{separator}{TRUTH[ell]:.8f}" for ell in ELL[::10]]
+    (tmp_path / "beam.txt").write_text("\n".join(rows[::direction]).replace(".", ","))
+    np.testing.assert_allclose(read_beam(tmp_path / "beam.txt")(ELL), TRUTH[ELL], atol=1e-5)

@@ -8,6 +8,7 @@ import pytest
 
 import ksznet
 from ksznet import Beam, InputError, SkyMap, as_sky_map, equatorial_band, healpix
+from ksznet.io.maps import write_map
 from ksznet.physics.theory import cmb_spectrum
 from ksznet.sky.brightness import check_same_unit
 from ksznet.sky.cmb_fit import cmb_powers, cmb_template
@@ -142,3 +143,14 @@ def test_a_map_in_the_wrong_ordering_is_refused(rng):
     stripes = 100 * np.sin(40 * hp.pix2ang(128, np.arange(len(ring)))[0])
     for values in (stripes, np.arange(len(ring)) % 97.0, rng.normal(0, 100, len(ring))):
         as_sky_map(values, frame="galactic")
+
+
+def test_a_mask_in_the_wrong_ordering_is_refused(tmp_path, rng):
+    geometry = healpix(64)
+    x, _, z = geometry.directions(np.arange(geometry.n_pixels)).T
+    for name, mask in {"cap": x > 0.3, "band": np.abs(z) > 0.3, "speckled": rng.random(len(x)) > 0.3}.items():
+        write_map(tmp_path / f"{name}.fits", geometry, {"T": mask})
+        np.testing.assert_array_equal(ksznet.read_mask(tmp_path / f"{name}.fits", geometry), mask)
+    write_map(tmp_path / "slip.fits", geometry, {"T": hp.reorder(x, r2n=True) > 0.3})
+    with pytest.raises(InputError, match="slip.fits: its pixels are scrambled"):
+        ksznet.read_mask(tmp_path / "slip.fits", geometry)
