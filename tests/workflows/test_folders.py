@@ -19,7 +19,8 @@ def test_a_folder_is_reused_refused_or_overwritten(run, refused, tmp_path, three
     assert "holds a run with seed=0" in refused("pairwise", three_clusters, "out=o", "seed=1")
     assert "no column" in refused("pairwise", three_clusters, "out=o", "catalog.columns.z=redshift", "overwrite=true")
     (tmp_path / "v.csv").write_text("ra,dec,z,v_los\n10,0,0.100,70\n10,0,0.101,-50\n")
-    assert "input files that have changed" in refused("pairwise", three_clusters, "out=o")
+    message = refused("pairwise", three_clusters, "out=o")
+    assert "input files that have changed" in message and "v.csv" in message
     assert result.stat().st_mtime_ns == written
 
     (tmp_path / "o/notes.txt").write_text("mine")

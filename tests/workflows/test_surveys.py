@@ -18,7 +18,7 @@ def test_a_file_listed_twice_and_swapped_randoms(run, refused, box, rng):
     south_randoms = replace(randoms, dec=-randoms.dec)
     for name, catalog in {"n": north, "copy": north, "rn": randoms, "rs": south_randoms, "c": clusters}.items():
         ksznet.write_catalog(f"{name}.fits", catalog)
-    common = ["evaluate", "model=linear", "catalog.path=c.fits"]
+    common = ["evaluate", "model=linear", "catalog.path=c.fits", "twin.enabled=false"]
 
     result = run(*common, "galaxies.path=[n.fits,copy.fits]", "galaxies.randoms=[rn.fits,rn.fits]", "out=twice")
     once = ksznet.survey_volume([north], [ksznet.Selection.from_randoms(north, randoms)], clusters)
