@@ -3,6 +3,10 @@ PYTHON ?= $(shell for p in python3.11 python3.12 python3.13 python3 python; do \
 	$$p -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13))' 2>/dev/null && echo $$p && break; done)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+# The tests run in two processes, whose threads would only compete.
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=PASSIVE
+# Without its bytecode, every new process spends seconds compiling its imports.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo test options validate bench gpu
 
@@ -24,7 +28,7 @@ test: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -q $(ARGS)
+	$(ONE_THREAD) $(BIN)/pytest -q -n 2 --dist loadgroup $(ARGS)
 
 # Writes the manual's page of options from their declarations.
 options: install

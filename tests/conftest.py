@@ -21,6 +21,14 @@ settings.register_profile("quick", max_examples=20, derandomize=True, deadline=N
 settings.load_profile("quick")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a costly fixture go to one of the parallel workers, so that it is made once."""
+    for item in items:
+        group = "demo" if "demo" in item.fixturenames else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def isolated(tmp_path_factory):
     """No test touches the user's cache, their W&B account or the network."""
@@ -140,10 +148,16 @@ def shell():
 
 
 @pytest.fixture(scope="session")
-def demo(tmp_path_factory, isolated):
+def demo_options():
+    """The smoke size, with a sky quiet enough for its few clusters to show their gas."""
+    return ["experiment=smoke", "mock.sky.cmb=false", "mock.sky.noise=0.1"]
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory, isolated, demo_options):
     """The folder of a smoke-sized demo."""
     folder = tmp_path_factory.mktemp("demo")
-    ksznet.run("demo", "experiment=smoke", f"out={folder}")
+    ksznet.run("demo", *demo_options, f"out={folder}")
     return folder
 
 

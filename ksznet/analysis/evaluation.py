@@ -91,7 +91,8 @@ class Evaluation:
     @property
     def objects(self) -> Catalog | Points:
         """The targets. On the sky they carry the predicted velocities and their provenance."""
-        objects, prediction = self.targets.objects, self.prediction
+        objects = self.targets.objects
+        prediction = self.prediction
         if not isinstance(objects, Catalog):
             return objects
         if prediction.tau is not None:
@@ -175,7 +176,8 @@ def _fair_targets(model: VelocityModel, targets: Targets, cuts: Cuts) -> Targets
 
 def _baselines(model: VelocityModel, targets: Targets) -> dict[str, Baseline]:
     """What the simpler models of the same kind predict."""
-    context, everything = targets.context, slice(None)
+    context = targets.context
+    everything = slice(None)
     rivals: list[tuple[VelocityModel, slice]] = []
     if isinstance(model, MapModel):
         rivals.append((model.baseline, everything))

@@ -10,6 +10,7 @@ from ksznet.config.compose import derive
 from ksznet.config.jobs import DemoJob
 from ksznet.config.overrides import as_override
 from ksznet.config.request import option_name
+from ksznet.errors import InputError
 from ksznet.report.stacks import gas_fractions
 from ksznet.runs.folder import CONFIG
 from ksznet.runs.session import Run
@@ -42,6 +43,10 @@ def main(run: Run[DemoJob]) -> Result:
         _step(run, "cnn", "evaluate", {"checkpoint": checkpoint} | survey, "data=rsd")
     best = _step(run, "best", "evaluate", {"checkpoint": "best_rsd"} | survey, "data=rsd")
     stacks = _stacks(run, files, cnn_step="train" if is_predicted else "cnn")
+
+    for name, result in stacks.items():
+        if result["f_gas"] is None:
+            raise InputError(f"the stack by {name} has no f_gas: {result['withheld']}")
 
     injected = run.settings.mock.sky.f_gas
     estimates = {name: _pick(result, "f_gas", "f_gas_err", "snr") for name, result in stacks.items()}

@@ -38,8 +38,9 @@ class Option:
 
     @property
     def choices(self) -> list[Any]:
-        """The values that its type lists."""
-        return [value for part in self.parts if get_origin(part) is Literal for value in get_args(part)]
+        """The values that its type lists, sorted: Python does not always keep the order of a `Literal`."""
+        values = [value for part in self.parts if get_origin(part) is Literal for value in get_args(part)]
+        return sorted(values, key=lambda value: (isinstance(value, str), value))
 
 
 @cache

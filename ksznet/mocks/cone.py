@@ -74,7 +74,8 @@ class Cone:
         Returns:
             The objects, without masses.
         """
-        mesh, particles = self.snapshot.mesh, self.snapshot.particles
+        mesh = self.snapshot.mesh
+        particles = self.snapshot.particles
         expected = np.interp(self._distances, radii, density) * mesh.cell**3  # on one particle
         share_used = np.clip(_PARTICLES_PER_DRAW * expected.max(), 1e-6, 1)
         used = np.flatnonzero(rng.random(mesh.n_nodes, np.float32) < share_used)
@@ -113,7 +114,8 @@ class Cone:
         size = float(self.snapshot.mesh.lengths[0])
         tilt = np.zeros_like(rate) if tilt is None else tilt
         dice = rng.random(len(places), np.float32) if rng else np.zeros(len(places), np.float32)
-        all_rows, all_positions = [], []
+        all_rows = []
+        all_positions = []
         for corner in tiles_in_view(size, self.footprint, self.limits, self.observer):
             turn = rng.random() if rng else 0.0  # each image gets other draws from the same dice
             counts = _count_draws(places, corner, delta, dice, turn, self.limits[0], rate, tilt)

@@ -92,7 +92,8 @@ class ConeSurvey:
 
     def _populate(self, selection: Selection, population: Population, rng: np.random.Generator) -> Catalog:
         """One sample at exact redshifts. Its n(z) is continued past its ends, from where errors can bring galaxies."""
-        cone, halos = self.cone, self.cone.halos
+        cone = self.cone
+        halos = cone.halos
         radii = np.linspace(*cone.limits, int(np.ptp(cone.limits) / _EPOCH_SPACING) + 2)
         usual = np.interp(radii, selection.radii, selection.density).clip(1e-9)
         epochs = [

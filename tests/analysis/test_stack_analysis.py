@@ -110,6 +110,13 @@ def test_unknown_velocities_give_a_detection_but_no_amplitude(clusters, sky, cle
     assert fit.snr == pytest.approx(clean.estimators["profile"].snr, rel=0.25)
 
 
+@pytest.mark.parametrize("factor", [1e-3, 1e3, -1])
+def test_a_map_in_another_unit_or_of_another_sign_gives_no_f_gas(clusters, sky, factor):
+    """Without a CMB in it, the map itself cannot give that away."""
+    result = analyse(clusters, sky.with_values(np.float32(factor) * sky.values))
+    assert result.f_gas is None and "map.unit" in result.withheld and abs(result.snr) > 5
+
+
 def test_r_v_states_the_calibration_once(clusters, sky, clean):
     foreign = Table({name: getattr(clusters, name) for name in ("ra", "dec", "z", "m500", "v_los")})
     assert analyse(foreign, sky, r_v=0.5).f_gas == pytest.approx(2 * clean.f_gas)

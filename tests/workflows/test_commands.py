@@ -38,7 +38,9 @@ def mock_stack(demo):
 def test_demo(demo):
     whole, stack = result(demo), result(demo / "stack")
     assert whole["r"] > 0.4 and whole["baselines"]["linear"]["r"] > whole["baselines"]["linear_t21"]["r"]
-    assert np.shape(stack["covariance"]) == (10, 10) and abs(stack["f_gas"] - 0.09) < 4 * stack["f_gas_err"]
+    assert np.shape(stack["covariance"]) == (10, 10)
+    for estimate in (whole["estimates"][name] for name in ("CNN, matched filter", "best model, all bands")):
+        assert abs(estimate["f_gas"] - 0.09) < min(0.03, 3 * estimate["f_gas_err"]) and estimate["snr"] > 5
     assert set(stack["nulls"]) == {"random_positions", "shuffles", "half_difference", "simulated_cmb"}
     assert stack["injected_profile_uk"][0] < 0 and stack["velocities"]["source"] == "galaxies"
     assert {"best.ckpt", "last.ckpt"} == {path.name for path in (demo / "train/checkpoints").iterdir()}
@@ -46,12 +48,15 @@ def test_demo(demo):
     assert (demo / "report.html").read_text().count("data:image/png") >= 4
 
 
-def test_the_surveys_layouts_give_the_plain_files_result(run, demo):
-    files = run("simulate", "experiment=smoke", "mock.layout=surveys")["files"]
+def test_the_surveys_layouts_give_the_plain_files_result(run, demo, demo_options):
+    files = run("simulate", *demo_options, "mock.layout=surveys")["files"]
+    model = ["model=linear", "twin.enabled=false"]
+    tables = {"catalog.path": "clusters", "galaxies.path": "galaxies", "galaxies.randoms": "randoms"}
+    run("evaluate", *model, *(f"{option}={demo}/mock/{name}.fits" for option, name in tables.items()), "out=plain")
     cuts = ["catalog.z_range=[0.1,0.6]", "catalog.min_mass=3e13", "galaxies.z_range=[0.1,0.7]"]
     run(
         "evaluate",
-        "checkpoint=best_rsd",
+        *model,
         "catalog=whl",
         f"catalog.path={files['whl']}",
         "galaxies=boss",
@@ -60,7 +65,7 @@ def test_the_surveys_layouts_give_the_plain_files_result(run, demo):
         *cuts,
         "out=v",
     )
-    ours, plain = Table.read("v/velocities.fits"), Table.read(demo / "best/velocities.fits")
+    ours, plain = Table.read("v/velocities.fits"), Table.read("plain/velocities.fits")
     assert np.corrcoef(ours["v_los"], plain["v_los"])[0, 1] > 0.999
     np.testing.assert_allclose(ours["m500"], plain["m500"], rtol=1e-5)
 
@@ -73,7 +78,8 @@ def test_the_surveys_layouts_give_the_plain_files_result(run, demo):
         f"map.halves=[{','.join(files['halves'])}]",
         *QUICK,
     )
-    expected = result(demo / "stack-best")
+    sky = [f"map.path={demo}/mock/map_217.fits", f"map.mask={demo}/mock/mask.fits"]
+    expected = run("stack", "catalog.path=plain/velocities.fits", *sky, *QUICK)
     assert np.abs(np.subtract(stack["profile_uk"], expected["profile_uk"])).max() < 0.1 * np.sqrt(
         expected["covariance"][0][0]
     )
@@ -98,6 +104,7 @@ def test_desi_weights_and_a_mask_in_place_of_randoms(run, demo):
         )
     ksznet.io.maps.write_map(Path("cap.fits"), ksznet.healpix(128), {"T": ksznet.cap(900)})
     words = ["model=linear", f"catalog.path={demo}/mock/clusters.fits", "galaxies=desi", "galaxies.path=galaxies.fits"]
+    words.append("twin.enabled=false")
     expected = result(demo / "best")["baselines"]["linear"]["r"]
     assert run("evaluate", *words, "galaxies.randoms=randoms.fits")["r"] == pytest.approx(expected, abs=0.005)
     assert run("evaluate", *words, "galaxies.mask=cap.fits")["r"] == pytest.approx(expected, abs=0.03)

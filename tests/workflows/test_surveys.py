@@ -33,6 +33,6 @@ def test_a_file_listed_twice_and_swapped_randoms(run, refused, box, rng):
 def test_2mrs_predicts_the_velocities_of_cosmicflows(run, shared):
     galaxies = ["galaxies=2mrs", f"galaxies.path={shared / 'local' / real_sky.GALAXIES.name}"]
     groups = ["catalog=cosmicflows", f"catalog.path={shared / 'local' / real_sky.GROUPS.name}"]
-    run("evaluate", "model=linear", *galaxies, *groups, "out=v")
+    run("evaluate", "model=linear", *galaxies, *groups, "twin.enabled=false", "out=v")  # `make validate` has it
     fit = real_sky.against_distances(real_sky.nearby(ksznet.read_catalog("v/velocities.fits")))
     assert fit.slope == pytest.approx(1, abs=2 * fit.error) and fit.error < 0.12

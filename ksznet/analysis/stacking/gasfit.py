@@ -23,6 +23,9 @@ from ksznet.physics.gas import BetaProfile, GasProfile, tau500
 from ksznet.sky.convert import MapLike
 from ksznet.stats.stacking import Stacker
 
+_PLAUSIBLE_F_GAS = (0.003, 3.0)  # a factor of 30 either side of what clusters hold
+_CERTAIN = 5.0  # σ
+
 
 @dataclass(frozen=True)
 class GasFitSettings:
@@ -197,6 +200,7 @@ class GasModel:
             measured=stacker.contributions(measured) @ bin_weights,
             expected=stacker.contributions(expected) @ bin_weights,
         )
+        withheld = withheld or _unphysical(fit.amplitude, fit.amplitude_err)
         if withheld:
             return GasFit(snr=fit.snr, reduced_chi2=reduced_chi2, withheld=withheld)
 
@@ -216,3 +220,14 @@ class GasModel:
             tau500_err=error * mean_tau,
             reduced_chi2=reduced_chi2,
         )
+
+
+def _unphysical(f_gas: float, error: float) -> str | None:
+    """Why a fit that certainly lies outside what halos can hold is no gas fraction; None for any other."""
+    lowest, highest = _PLAUSIBLE_F_GAS
+    if f_gas + _CERTAIN * error > lowest and f_gas - _CERTAIN * error < highest:
+        return None
+    return (
+        f"the fit gives {f_gas:.2g} ± {error:.2g}, which no halo holds; check map.unit, the units of v_los and m500, "
+        "and that receding means v > 0"
+    )

@@ -25,8 +25,6 @@ from ksznet.stats.significance import significance
 
 log = logging.getLogger(__name__)
 _PAPER_REACH = 4.0  # θ500
-_PLAUSIBLE_F_GAS = (0.003, 3.0)  # a factor of 30 either side of what clusters hold
-_DETECTION = 5.0  # S/N
 
 
 _DEFAULT_GAS = GasFitSettings()
@@ -104,7 +102,7 @@ def stack_catalog(
         injected_profile_uk=injected_profile,
         splits=splits,
         nulls=tests,
-        notes=(*notes, *_doubts(whole), *left_out),
+        notes=(*notes, *left_out),
         image=stack.image() if image else None,
         reach=float(probe.edges[-1]),
         objects=samples.objects(),
@@ -160,10 +158,3 @@ def _thumbstack(stack: Stack, data: StackedProfile, scale: VelocityScale) -> Thu
         v_rms_kms=v_rms,
         calibration_error=scale.error,
     )
-
-
-def _doubts(sample: SampleResult) -> list[str]:
-    lowest, highest = _PLAUSIBLE_F_GAS
-    if sample.f_gas is None or abs(sample.snr or 0) <= _DETECTION or lowest < sample.f_gas < highest:
-        return []
-    return ["This f_gas is not physical. Check the units of the map and of v_los, and that receding means v > 0."]
