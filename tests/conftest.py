@@ -40,6 +40,7 @@ def isolated(tmp_path_factory):
         patch.setenv("MASTER_ADDR", "127.0.0.1")
         patch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
         patch.delenv("WANDB_API_KEY", raising=False)
+        patch.setattr("ksznet.analysis.evaluation._T21_ON_A_SURVEY", 300)  # else that baseline takes seconds a survey
         yield
 
 
