@@ -8,7 +8,8 @@ import numpy as np
 from ksznet.catalog import Provenance
 from ksznet.models.base import BEST, FLOW_REACH, Domain, Fit, Place, Prediction, summary
 from ksznet.stats.scores import scores
-from ksznet.velocity.linear import cube_linear_velocities, linear_velocities
+from ksznet.velocity.cube_linear import cube_linear_velocities
+from ksznet.velocity.linear import linear_velocities
 from ksznet.velocity.volume import Volume
 
 if TYPE_CHECKING:

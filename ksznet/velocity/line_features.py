@@ -19,6 +19,7 @@ from ksznet.velocity.volume import Volume
 _BULK_SMOOTHING = 20.0  # Mpc/h, on top of the Wiener filter
 _CLUMP = 10.0  # Mpc/h, about the length of line over which a neighbour counts
 _USUAL_SIGMA = 50.0  # Mpc/h
+_USUAL_REACH = 150.0  # Mpc/h, of a target's line
 _SPARSE = 1e-4  # (h/Mpc)³; with fewer tracers than this, shot noise is all there is
 _SAMPLE = 4000  # targets, which give their mean number of close neighbours to about 0.02
 
@@ -29,7 +30,7 @@ class LineFeatures:
     def __init__(self, field: LinearField) -> None:
         self.field = field
         self.volume = field.volume
-        self.flow = LineFlow(field, field.spectroscopic)
+        self.flow = LineFlow(field)
 
     def arrays(self, targets: Volume) -> Columns:
         """`line_odd` and `line_even` (targets × features), and `segment_odd` and `segment_even` (× segments too)."""
@@ -38,7 +39,7 @@ class LineFeatures:
         segments |= self._neighbours(lines)
         segments["gradient"] = np.gradient(segments["spectroscopic_flow"], axis=1) * (_CLUMP / lines.steps[:, None])
         columns = self.sample_columns(targets) | edge_columns(targets, MOST_DENSITY) | self._pair_columns(targets)
-        columns["log_sigma"] = np.log(lines.offsets[:, -1] / 3 / _USUAL_SIGMA)
+        columns["log_sigma"] = np.log(lines.offsets[:, -1] / _USUAL_REACH)
         columns["log_bias"] = np.full(len(targets), np.log(self.field.bias / names.USUAL_BIAS))
         for ring, excess in enumerate(self._usual_excess):
             columns[f"usual_excess_{ring}"] = np.full(len(targets), excess)

@@ -9,8 +9,7 @@ import numpy as np
 
 from ksznet.physics.constants import Array
 from ksznet.physics.theory import matter_power
-from ksznet.velocity.cubes import CubeShape, cut_cubes
-from ksznet.velocity.photometric import LineFlow, mean_damping
+from ksznet.velocity.photometric import LineFlow
 from ksznet.velocity.shares import spectroscopic_part
 from ksznet.velocity.volume import Volume
 
@@ -21,13 +20,7 @@ _LINEAR_K = 0.1  # h/Mpc; the bias is fitted below this
 _DAMPING = {False: 4.0, True: 8.5}
 _KAISER_PASSES = 2  # each shrinks the error about sevenfold
 _LEAST_BIAS = 0.5  # where shot noise swamps the fit
-_SAMPLE = 20_000  # tracers, enough to average over
 _RADIAL_MU2 = 3 / 5  # ⟨μ²⟩ of the modes that make radial velocities
-
-# Tanimura et al. (2021). The cells are odd in number, so that the target sits in a cell and not on a corner.
-_T21_CUBE = CubeShape(51, 5.0)
-_T21_BIAS = 2.0
-_T21_SMOOTHING = 2.0  # Mpc/h
 
 
 def overdensity(volume: Volume) -> Array:
@@ -61,12 +54,14 @@ class LinearField:
         """The f of Kaiser's boost, b + f μ², which is 0 in real space."""
         return self.growth_rate if self.volume.redshift_space else 0.0
 
-    @cached_property
+    @property
     def spectroscopic(self) -> "LinearField | None":
         """The field of the spectroscopic tracers alone: this very one if all are, and None if too few are."""
+        return self._spectroscopic_part if self.volume.photometric_tracers.any() else self
+
+    @cached_property
+    def _spectroscopic_part(self) -> "LinearField | None":
         part = spectroscopic_part(self.volume)
-        if part is self.volume:
-            return self
         return None if part is None else LinearField(part, self.known_bias)
 
     @cached_property
@@ -84,7 +79,7 @@ class LinearField:
         if self.known_bias is not None:
             return self.known_bias
         k, power = self._large_scale_power()
-        plain, mu2, mu4 = self._damped_moments(k) @ self._matter_power(k)
+        plain, mu2, mu4 = LineFlow(self).damped_moments(k) @ self._matter_power(k)
         f = self.kaiser_rate
         # Solve Σ power = b² plain + 2bf mu2 + f² mu4 by completing the square.
         shift = f * mu2 / plain
@@ -172,23 +167,6 @@ class LinearField:
         signal = raw / self._window(k[used]) ** 2 - noise_share / volume.shot_density
         return k[used], signal / signal_share
 
-    def _damped_moments(self, k: Array) -> Array:
-        """⟨D²⟩, ⟨μ² D²⟩ and ⟨μ⁴ D²⟩ over directions, as rows, for each k."""
-        volume = self.volume
-        photometric = volume.photometric_tracers
-        if not photometric.any():
-            return np.outer([1, 1 / 3, 1 / 5], np.ones(len(k)))
-        # Where a share s of the tracers is spectroscopic, the damping is s + (1 − s) D, and s varies over a survey.
-        some = volume.tracers[:: len(photometric) // _SAMPLE + 1]
-        share = LineFlow(self, self.spectroscopic).spectroscopic_share(some)
-        sigma = np.asarray(volume.tracer_sigma)
-        nodes = np.linspace(k.min(), k.max(), 20)
-        mu = (np.arange(100) + 0.5) / 100
-        damping = mean_damping(sigma if self.spectroscopic is None else sigma[photometric], np.outer(nodes, mu))
-        lost = 1 - damping
-        squared = damping**2 + 2 * share.mean() * damping * lost + np.mean(share**2) * lost**2
-        return np.array([np.interp(k, nodes, np.mean(squared * mu**power, axis=1)) for power in (0, 2, 4)])
-
     def _matter_power(self, k: Array) -> Array:
         return matter_power(k, self.volume.redshift, self.volume.cosmology)
 
@@ -224,23 +202,8 @@ def linear_velocities(volume: Volume, smoothing: float | None = None, bias: floa
     if not on_lines.all():
         velocities[~on_lines] = field.velocities(volume.targets[~on_lines], field.wiener)
     if on_lines.any():
-        velocities[on_lines] = LineFlow(field, field.spectroscopic).velocities(volume.select(on_lines))
+        velocities[on_lines] = LineFlow(field).velocities(volume.select(on_lines))
     return velocities
-
-
-def cube_linear_velocities(volume: Volume) -> Array:
-    """The baseline of Tanimura et al. (2021): b = 2 and 2 Mpc/h smoothing, within each target's 250 Mpc/h cube."""
-    shape = _T21_CUBE
-    axis = 2 * np.pi * np.fft.fftfreq(shape.cells, shape.cell_size)
-    kx, ky, kz = np.ix_(axis, axis, axis)
-    k = np.sqrt(kx**2 + ky**2 + kz**2 + 1e-20)
-    to_centre = np.exp(1j * (kx + ky + kz) * (shape.side - shape.cell_size) / 2)
-    # The velocity at the centre is linear in the cube, so one kernel stands for every cube's transform.
-    response = 1j * kz / k**2 * gaussian(_T21_SMOOTHING)(k) * to_centre
-    kernel = np.fft.fftn(response).real / shape.cells**3
-    kernel = (kernel.ravel() * LinearField(volume).velocity_unit / _T21_BIAS).astype(np.float32)
-    batches = [np.einsum("ij,j", cubes.reshape(len(cubes), -1), kernel) for cubes in cut_cubes(volume, shape)]
-    return np.concatenate(batches)
 
 
 @numba.njit(cache=True, fastmath=True, parallel=True)

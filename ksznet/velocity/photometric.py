@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 SEGMENTS = 45  # of the line on which a target may lie
 SEGMENTS_PER_SIGMA = 8  # so that line reaches 2.75σ each way, and holds 99.5% of the probability
 _LEAST_SIGMA = 1.0  # Mpc/h, which gives a spectroscopic target a line too
+_SAMPLE = 20_000  # tracers, enough to average over
 _BATCH = 4096  # targets, whose lines then take a few MB
 
 _LONG_SEGMENTS = 64  # of the longer line, which holds the photometric tracers that bear on the shorter one
@@ -47,14 +48,13 @@ class LineFlow:
 
     Args:
         field: The field of all tracers.
-        spectroscopic: That of the spectroscopic ones, if there are enough. It is `field` itself if all are.
     """
 
-    def __init__(self, field: "LinearField", spectroscopic: "LinearField | None") -> None:
+    def __init__(self, field: "LinearField") -> None:
         self.field = field
-        self.spectroscopic = spectroscopic
+        self.spectroscopic = field.spectroscopic
         self.volume = field.volume
-        self.is_blurred = spectroscopic is not field
+        self.is_blurred = self.spectroscopic is not field
 
     def flows(self, lines: Lines) -> Array:
         """The mean of Ψ∥ [Mpc/h] over each segment."""
@@ -123,6 +123,25 @@ class LineFlow:
             flows[rows] = np.sum(self.posterior(lines) * self.flows(lines), axis=1)
         return self.field.velocity_unit * flows
 
+    def damped_moments(self, k: Array) -> Array:
+        """⟨D²⟩, ⟨μ² D²⟩ and ⟨μ⁴ D²⟩ over directions, as rows, for the field of all tracers at each k [h/Mpc]."""
+        if not self.is_blurred:
+            return np.outer([1, 1 / 3, 1 / 5], np.ones(len(k)))
+        nodes = np.linspace(k.min(), k.max(), 20)
+        mu = (np.arange(100) + 0.5) / 100
+        damping = self._damping(np.outer(nodes, mu))
+        # Where a share s of the tracers is spectroscopic, the damping is D + s (1 − D), and s varies over a survey.
+        tracers = self.volume.tracers
+        share = self.spectroscopic_share(tracers[:: len(tracers) // _SAMPLE + 1])
+        lost = 1 - damping
+        squared = damping**2 + 2 * share.mean() * damping * lost + np.mean(share**2) * lost**2
+        return np.array([np.interp(k, nodes, np.mean(squared * mu**power, axis=1)) for power in (0, 2, 4)])
+
+    def _damping(self, k_along: Array) -> Array:
+        """D of the tracers that are no part of the spectroscopic field."""
+        sigma = np.asarray(self.volume.tracer_sigma)
+        return mean_damping(sigma if self.spectroscopic is None else sigma[self.volume.photometric_tracers], k_along)
+
     @cached_property
     def tracer_sigma(self) -> float:
         """The usual σ [Mpc/h] of a photometric tracer."""
@@ -161,24 +180,25 @@ class LineFlow:
         """
         field = self.field
         volume = self.volume
-        share = _SHARES[:, None, None]
+        share = np.maximum(_SHARES, 1e-9)[:, None, None]
         k = np.hypot(_ALONG[:, None], _ACROSS)
-        signal = matter_power(k, volume.redshift, volume.cosmology) * volume.shot_density
-        signal = signal * (field.bias + field.kaiser_rate * (_ALONG[:, None] / k) ** 2) ** 2  # over the shot noise
+        kaiser = field.bias + field.kaiser_rate * (_ALONG[:, None] / k) ** 2
+        # All powers are in units of the shot noise of all tracers.
+        signal = kaiser**2 * matter_power(k, volume.redshift, volume.cosmology) * volume.shot_density
 
-        sigma = np.asarray(volume.tracer_sigma)
-        damping = mean_damping(sigma if self.spectroscopic is None else sigma[volume.photometric_tracers], _ALONG)
         all_filter = field.wiener(k)
-        own_filter = field.wiener(k, np.maximum(share, 1e-9))
-        response = all_filter * (share + (1 - share) * damping[:, None]) - own_filter
-        own_noise = own_filter**2 / np.maximum(share, 1e-9)
+        own_filter = field.wiener(k, share)
+        response = all_filter * (share + (1 - share) * self._damping(_ALONG)[:, None]) - own_filter  # that of Δ
+        missed = field.fidelity(k) - own_filter  # that of Ψ − Ψ_spec
+        own_noise = own_filter**2 / share
+        shared_noise = all_filter * own_filter
+        covariance = missed * response * signal + own_noise - shared_noise
+        variance = response**2 * signal + all_filter**2 - 2 * shared_noise + own_noise
 
-        covariance = (field.fidelity(k) - own_filter) * response * signal - (all_filter * own_filter - own_noise)
-        variance = response**2 * signal + all_filter**2 - 2 * all_filter * own_filter + own_noise
-        weight = _ACROSS**2 / k**4 * matter_power(k, volume.redshift, volume.cosmology) / signal  # k⊥ dk⊥ / k⁴
+        weight = (_ACROSS / (k**2 * kaiser)) ** 2  # a flow's power is δ's over k⁴, and k⊥ dk⊥ = k⊥² dln k⊥
         total = np.sum(weight * variance, axis=-1)
-        gain = np.sum(weight * covariance, axis=-1) / np.maximum(total, 1e-9 * total.max(axis=0))
-        return gain.astype(np.float32)
+        total = np.maximum(total, 1e-9 * total.max(axis=0))  # where all tracers are spectroscopic, there is no Δ
+        return (np.sum(weight * covariance, axis=-1) / total).astype(np.float32)
 
 
 def target_lines(volume: Volume) -> Lines:

@@ -20,8 +20,6 @@ def spectroscopic_part(volume: Volume) -> Volume | None:
     spectroscopy often covers only part of the sky, and seldom goes as deep.
     """
     rows = ~volume.photometric_tracers
-    if rows.all():
-        return volume
     if np.count_nonzero(rows) < _FEWEST:
         return None
     part = replace(volume, tracers=volume.tracers[rows], weights=volume.weights[rows], tracer_sigma=None)

@@ -32,7 +32,7 @@ def wide_features(volume: Volume, neighbours: int) -> Iterator[Columns]:
     field = LinearField(volume)
     lines = LineFeatures(field)
     sharp, is_sharp = _sharp_part(field)
-    flow = Flow(_faded_late(sharp), neighbours, wide=True) if sharp else None
+    flow = Flow(_faded_late(sharp), neighbours, wide=True) if sharp is not None and len(sharp) else None
 
     done = 0  # of the sharp targets
     for start in range(0, len(volume), BATCH):

@@ -52,7 +52,7 @@ def test_an_error_in_redshift_is_one_in_distance(half_spectroscopic):
 def test_the_spectroscopic_share_follows_direction_and_distance(half_spectroscopic):
     targets, volume = half_spectroscopic
     field = LinearField(volume)
-    share = LineFlow(field, field.spectroscopic).spectroscopic_share(volume.targets)
+    share = LineFlow(field).spectroscopic_share(volume.targets)
     assert share[(targets.dec > 33) & (targets.z < 0.29)].mean() == pytest.approx(0.5, abs=0.03)
     assert share[(targets.dec < 27) | (targets.z > 0.31)].max() < 0.02
 
@@ -89,7 +89,7 @@ def test_the_posterior_is_the_gaussian_times_the_sum_of_the_pair_correlations(ex
     volume = blurred(exact, targets=50.0).select(slice(0, 3000, 20))
     field = LinearField(volume)
     lines = target_lines(volume)
-    found = LineFlow(field, field).posterior(lines)
+    found = LineFlow(field).posterior(lines)
 
     amplitude = field.bias * COSMOLOGY.sigma8 * COSMOLOGY.growth(volume.redshift)
     expected = np.empty_like(found)

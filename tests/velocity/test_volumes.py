@@ -9,8 +9,9 @@ import ksznet
 from ksznet.catalog import Box, Points
 from ksznet.mocks.lightcone import random_catalog
 from ksznet.velocity.clusters import cluster_tracers
+from ksznet.velocity.cube_linear import cube_linear_velocities
 from ksznet.velocity.cubes import CubeShape, cut_cubes
-from ksznet.velocity.linear import LinearField, cube_linear_velocities
+from ksznet.velocity.linear import LinearField
 from ksznet.velocity.split import fingerprint, shares_objects, split_box
 
 COSMOLOGY = ksznet.Cosmology()
