@@ -2,7 +2,7 @@
 defaults:
   - suite
   - _self_
-draws: 6
+draws: 8
 # As for universes. A smaller box holds denser samples, and those below z = 0.1 are limited by flux, as 2MRS is.
 cones:
   - [0.272, 0.809, 0.704, 0.47, 1.0]
@@ -13,3 +13,4 @@ cones:
   - [0.3, 0.83, 0.69, 0.22, 0.45]
   - [0.31, 0.81, 0.68, 0.03, 0.4]
   - [0.27, 0.8, 0.7, 0.02, 0.45]
+  - [0.29, 0.82, 0.7, 0.13, 0.33]

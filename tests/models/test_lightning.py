@@ -63,7 +63,7 @@ def test_stored_checkpoints_load_whole(kind, checkpoint):
     stored = load_checkpoint(ksznet.io.resources.checkpoint_path(checkpoint))
     network = getattr(ksznet, kind).load_from_checkpoint(checkpoint, map_location="cpu")
     torch.testing.assert_close(network.state_dict(), stored["state_dict"], rtol=0, atol=0, equal_nan=True)
-    assert dict(network.hparams) == stored["ksznet"]["settings"]
+    assert network.hparams.items() >= stored["ksznet"]["settings"].items()
     assert network.domain.ranges == stored["ksznet"]["domain"]["ranges"]
 
 
@@ -96,7 +96,7 @@ def test_a_checkpoint_cannot_choose_what_is_built(tmp_path):
 def test_a_subclass_may_start_from_its_parent_but_is_never_taken_for_it(tmp_path):
     class Doubled(ksznet.FlowNet):
         def __init__(self, factor=2):
-            super().__init__(neighbours=24)
+            super().__init__(neighbours=24, wide=True)
 
     network = Doubled.load_from_checkpoint("best_rsd", factor=3)
     save_checkpoint(tmp_path / "a.ckpt", network.to_checkpoint())

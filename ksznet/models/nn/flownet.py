@@ -7,11 +7,13 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from ksznet.models.nn.calibration import ONE_SIGMA
+from ksznet.models.nn.jitter import jittered
 from ksznet.models.nn.line_head import LineHead
 from ksznet.models.nn.module import Batch, VelocityNetwork
 from ksznet.physics.constants import Array
@@ -49,7 +51,7 @@ class FlowNet(VelocityNetwork):
     The mirror is along the line of sight. So the velocity is exactly odd, and its error exactly even.
 
     A wide network also knows galaxies as targets, and photometric tracers. It leaves to its `LineHead` the targets that
-    are photometric themselves, or that no spectroscopy surrounds. Any other takes all positions as they stand.
+    are photometric themselves, or that no spectroscopy surrounds. A narrow one takes positions as they stand.
 
     Args:
         neighbours: How many of the nearest galaxies and clusters it sees.
@@ -107,9 +109,14 @@ class FlowNet(VelocityNetwork):
         """The inputs that `ksznet.velocity.flow_names` lists."""
         return (wide_features if self.line_head else flow_features)(volume, self.neighbours)
 
+    def augment(self, batch: Batch, rng: np.random.Generator) -> Batch:
+        """The symmetries are built in, so this only keeps a wide network from knowing its mock surveys by heart."""
+        return jittered(batch, rng) if self.line_head else batch
+
     def notes(self, volume: Volume) -> tuple[str, ...]:
         """Say when the clusters could not serve as tracers."""
-        if volume.galaxy_targets or volume.photometric_targets.all() or can_trace(volume):
+        needs_no_clusters = volume.galaxy_targets or (self.line_head and volume.photometric_targets.all())
+        if needs_no_clusters or can_trace(volume):
             return ()
         return ("The galaxies alone were used: the clusters lack masses, are few, or cover only part of the volume.",)
 
@@ -119,12 +126,12 @@ class FlowNet(VelocityNetwork):
             displacement, error = self._at_known_distances(batch)
             return batch["unit"] * displacement, batch["unit"] * error
 
-        outputs = batch["unit"].new_empty((2, len(batch["unit"])))
-        for part, rows, inputs in (
-            (self._at_known_distances, ~batch["on_line"], ("odd", "even", "near_odd", "near_even")),
-            (self.line_head, batch["on_line"], ("line_odd", "line_even", "segment_odd", "segment_even")),
-        ):
-            outputs[:, rows] = torch.stack(part({name: batch[name][rows] for name in inputs}))
+        on_line = batch["on_line"]
+        known = {name: batch[name][~on_line] for name in ("odd", "even", "near_odd", "near_even")}
+        lines = {name: batch[name][on_line] for name in ("line_odd", "line_even", "segment_odd", "segment_even")}
+        outputs = batch["unit"].new_empty((2, len(on_line)))
+        outputs[:, ~on_line] = torch.stack(self._at_known_distances(known))
+        outputs[:, on_line] = torch.stack(self.line_head(lines))
         velocity, error = batch["unit"] * outputs
         return velocity, error
 
@@ -176,9 +183,8 @@ class FlowNet(VelocityNetwork):
     def optimizer(self) -> torch.optim.Optimizer:
         """AdamW. Its fused form is faster, but in mixed precision Lightning cannot clip that one's gradients."""
         clipped = self._trainer is not None and bool(self.trainer.gradient_clip_val)
-        groups: list[dict[str, Any]] = [
-            {"params": [p for name, p in self.named_parameters() if "line_head" not in name]}
-        ]
+        main = [weights for name, weights in self.named_parameters() if not name.startswith("line_head")]
+        groups: list[dict[str, Any]] = [{"params": main}]
         if self.line_head:
             groups.append({"params": self.line_head.parameters(), "lr": _LINE_HEAD_RATE * self.learning_rate})
         return torch.optim.AdamW(groups, self.learning_rate, weight_decay=_WEIGHT_DECAY, fused=not clipped)

@@ -109,7 +109,7 @@ def _refuse_contradictions(
 ) -> None:
     """A checkpoint fixes its model's settings, so the command line must not give others, except the `free` ones."""
     options = run.settings.model
-    trained_with = {"name": stored["model"], **stored["settings"]}
+    trained_with = {"name": stored["model"], "wide": False, **stored["settings"]}
     # A user's class is compared with the checkpoint as it loads.
     unchecked = {*free, "_target_", "name"} if isinstance(options, OwnNetworkOptions) else set(free)
     for option, value in options.model_dump().items():
