@@ -14,8 +14,10 @@ from ksznet.io.catalogs import write_catalog
 _SURVEY = "catalog.path=m/clusters.fits galaxies.path=m/galaxies.fits galaxies.randoms=m/randoms.fits"
 _COMMANDS = {
     "the mock: box, survey and sky": "simulate out=m",
-    "velocities on the survey, linear theory": f"evaluate model=linear {_SURVEY}",
-    "velocities on the survey, `best_rsd`": f"evaluate checkpoint=best_rsd {_SURVEY} out=v",
+    "velocities on the survey, linear theory, no twin": f"evaluate model=linear {_SURVEY} twin.enabled=false",
+    "the same with its twin": f"evaluate model=linear {_SURVEY}",
+    "velocities on the survey, `best_rsd`, no twin": f"evaluate checkpoint=best_rsd {_SURVEY} twin.enabled=false",
+    "`best_rsd` with its twin": f"evaluate checkpoint=best_rsd {_SURVEY} out=v",
     "stack, gas fit, null tests": "stack catalog.path=v/velocities.fits map.path=m/map_217.fits map.mask=m/mask.fits",
     "LightGBM, with its mocks": "train model=lightgbm data=pairwise out=t",
     "LightGBM's prediction": "evaluate checkpoint=t/checkpoints/best.ckpt data=pairwise out=p",

@@ -67,7 +67,7 @@ def scale() -> Iterator[Line]:
         where = {"cwd": folder, "PYTHONPATH": root, "WANDB_MODE": "disabled"}
         yield measured("478,000 cubes, sharded and streamed for an epoch", *script, "stream", **where)
         measured("writing the survey", *script, "write_survey", **where)
-        words = "evaluate model=linear catalog.path=c.fits"
+        words = "evaluate model=linear twin.enabled=false catalog.path=c.fits"  # these galaxies do not cluster
         words += " galaxies.path=[gn.fits,gs.fits] galaxies.randoms=[rn.fits,rs.fits]"
         yield measured(
             "1.3 million galaxies and 26 million randoms, files to velocities", "-m", "ksznet", *words.split(), **where

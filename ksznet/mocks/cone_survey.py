@@ -22,7 +22,7 @@ SigmaZ = Callable[[Catalog, np.random.Generator], Array]  # from objects at thei
 _VELOCITY_MARGIN = 40.0  # Mpc/h, more than any velocity moves an object in redshift space
 _PHOTOMETRIC_MARGIN = 3  # σ
 _EPOCH_SPACING = 25.0  # Mpc/h; a flux-limited sample's density changes quickly with distance
-_CENTRAL_OFFSET = 0.01  # Mpc/h, so that the centrals of two samples in one halo are two objects
+_CENTRAL_OFFSET = 0.01  # Mpc/h; a central galaxy lies close to its halo's centre, but not exactly at it
 NO_HOST = -1
 
 
@@ -36,6 +36,24 @@ class PhotometricErrors:
     def __call__(self, objects: Catalog, rng: np.random.Generator) -> Array:
         """Each object's σ_z."""
         return self.sigma_z * (1 + objects.z) * (rng.random(len(objects)) < self.share)
+
+
+@dataclass
+class _Centres:
+    """A halo has one centre, which samples that overlap must share. Each takes its own stretch of the halo's die."""
+
+    dice: Array
+    taken: Array
+
+    def fill(self, chance: Array, for_good: Array) -> tuple[Array, Array]:
+        """The halos that get a central, and the mean number that find no room in each, and become satellites.
+
+        Only where the sample holds the place `for_good` is it closed to later samples.
+        """
+        rows = np.flatnonzero((self.dice >= self.taken) & (self.dice < self.taken + chance))
+        placed = np.minimum(chance, 1 - self.taken)
+        self.taken = self.taken + placed * for_good
+        return rows, chance - placed
 
 
 @dataclass(frozen=True)
@@ -66,13 +84,19 @@ class ConeSurvey:
         observer = rng.uniform(0, snapshot.recipe.size, 3)
         return cls(Cone(snapshot, joint_footprint(selections), (max(near, 0.0), far), observer), selections)
 
-    def galaxies(self, population: Population, rng: np.random.Generator, errors: SigmaZ | None = None) -> list[Catalog]:
-        """The galaxies of each sample. The extra column `central` marks those at the centre of their halo."""
+    def galaxies(
+        self, population: Population, rng: np.random.Generator, errors: SigmaZ | Sequence[SigmaZ | None] | None = None
+    ) -> list[Catalog]:
+        """The galaxies of each sample, with the same redshift `errors` or with a list of each one's own.
+
+        The extra column `central` marks those at the centre of their halo.
+        """
+        each = errors if isinstance(errors, Sequence) else [errors] * len(self.selections)
+        centres = _Centres(dice=rng.random(len(self.cone.halos)), taken=np.zeros(len(self.cone.halos)))
         samples = []
-        for selection in self.selections:
-            galaxies = _with_errors(self._populate(selection, population, rng), errors, rng)
-            distance = self.cone.cosmology.distance(galaxies.z)
-            samples.append(galaxies.select((distance > selection.limits[0]) & (distance < selection.limits[1])))
+        for selection, own_errors in zip(self.selections, each, strict=True):
+            galaxies = _with_errors(self._populate(selection, population, centres, rng), own_errors, rng)
+            samples.append(galaxies.select(_is_within(self.cone.cosmology.distance(galaxies.z), selection)))
         return samples
 
     def halos(self, min_m500: float, rng: np.random.Generator, errors: SigmaZ | None = None) -> Catalog:
@@ -90,7 +114,9 @@ class ConeSurvey:
     def _halo_distances(self) -> Array:
         return np.linalg.norm(self.cone.halos.positions, axis=1)
 
-    def _populate(self, selection: Selection, population: Population, rng: np.random.Generator) -> Catalog:
+    def _populate(
+        self, selection: Selection, population: Population, centres: _Centres, rng: np.random.Generator
+    ) -> Catalog:
         """One sample at exact redshifts. Its n(z) is continued past its ends, from where errors can bring galaxies."""
         cone = self.cone
         halos = cone.halos
@@ -114,9 +140,8 @@ class ConeSurvey:
         mean_satellites = (
             local * per_density(table["satellites"], distance) * population.satellite_shape(mass, threshold)
         )
-        centrals = np.flatnonzero(rng.random(len(mass)) < mean_centrals)
-        # Where the selection is above its usual density, a halo may be due a second central. It gets a satellite.
-        hosts = np.repeat(np.arange(len(mass)), rng.poisson(mean_satellites + np.maximum(mean_centrals - 1, 0)))
+        centrals, surplus = centres.fill(mean_centrals, for_good=_is_within(distance, selection))
+        hosts = np.repeat(np.arange(len(mass)), rng.poisson(mean_satellites + surplus))
 
         offsets, orbits = satellite_orbits(mass[hosts], cone.cosmology.redshift(distance[hosts]), cone.cosmology, rng)
         field = self._field_galaxies(selection, radii, table["field_density"] / usual, table["field_bias"], rng)
@@ -155,6 +180,11 @@ class ConeSurvey:
         v_true = np.einsum("ij,ij->i", directions, host_velocities)
         catalog = Catalog(*sky_angles(directions), z=z, cosmology=cosmology, v_true=v_true, extra=extra)
         return catalog.select(z > 0)
+
+
+def _is_within(distance: Array, selection: Selection) -> Array:
+    near, far = selection.limits
+    return (distance > near) & (distance < far)
 
 
 def _continued_density(selection: Selection, positions: Array, distance: Array) -> Array:

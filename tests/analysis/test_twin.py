@@ -66,6 +66,12 @@ def test_a_population_has_the_density_bias_and_satellites_that_it_asks_for(view,
     assert LinearField(volume).bias * COSMOLOGY.growth(volume.redshift) == pytest.approx(clustering, rel=0.15)
 
 
+def test_samples_that_overlap_share_no_central(view, rng):
+    first, second = replace(view, selections=[SELECTION, SELECTION]).galaxies(Population(((0, 1.1),)), rng)
+    hosts = [sample["host"][sample["central"] & (sample["host"] >= 0)] for sample in (first, second)]
+    assert np.isin(*hosts).mean() < 0.03 and len(second) == pytest.approx(len(first), rel=0.05)
+
+
 def test_a_galaxys_truth_is_its_hosts_velocity(view, galaxies):
     satellites = galaxies.select(~galaxies["central"])
     hosts = view.cone.halos.select(satellites["host"])
@@ -122,6 +128,13 @@ def test_the_twin_calibrates_a_model_whatever_its_own_amplitude(galaxies):
     assert result.score.slope_truth_on_prediction == pytest.approx(1, abs=0.12)
     assert result.provenance.r == pytest.approx(result.score.r, abs=0.06) and 0.01 < result.provenance.error < 0.1
     assert ksznet.evaluate(ksznet.LinearModel(), survey, twin=None).provenance.calibration == "unknown"
+
+
+def test_a_few_heavy_clusters_get_a_calibration_too(view, galaxies, rng):
+    halos = view.halos(2e14, rng)
+    few = halos.select((halos.z > 0.12) & (halos.z < 0.2)).select(slice(3))
+    calibration = ksznet.make_twin(Scaled(2.0), survey_of(galaxies, few), RECIPE).calibration
+    assert calibration.slope == pytest.approx(0.5, rel=0.25) and sum(b.n_objects for b in calibration.bins) == 3
 
 
 def test_the_centres_of_clusters_are_not_taken_for_galaxies(view, galaxies):

@@ -17,6 +17,7 @@ from ksznet.velocity.survey import Survey
 
 _FEWEST_TARGETS = 8_000  # a twin has at least this many if it can, so that their noise is below its cosmic variance
 _MOST_TARGETS = 30_000
+_FEWEST_HALOS = 1000  # for a few very heavy clusters, the twin takes lighter ones too
 _SHELLS = 12  # in which the twin has as many targets as the data, in proportion
 _GROUP_MASS = 1e13  # Msun/h: the least M500 that is assumed for halos without masses
 _MASS_SCATTER_DEX = 0.17  # of a typical mass estimate
@@ -43,10 +44,8 @@ class Likeness:
 
     def galaxies(self, view: ConeSurvey, population: Population, rng: np.random.Generator) -> Survey:
         """The view's galaxies, with the selections that an observer would infer. Their targets are still the data's."""
-        samples = []
-        for selection, weight, errors in zip(view.selections, self._weights, self._galaxy_errors, strict=True):
-            (sample,) = replace(view, selections=[selection]).galaxies(population, rng, errors)
-            samples.append(replace(sample, weight=np.full(len(sample), weight)))
+        drawn = view.galaxies(population, rng, self._galaxy_errors)
+        samples = [replace(s, weight=np.full(len(s), weight)) for s, weight in zip(drawn, self._weights, strict=True)]
         selections = [own.refitted(sample) for own, sample in zip(self.data.selections, samples, strict=True)]
         return Survey(samples, selections, self.data.targets, self.data.galaxy_targets)
 
@@ -112,7 +111,8 @@ class Likeness:
         chosen = []
         for rows, cut, count in zip(self._shells(halos), cuts, self._counts, strict=True):
             heaviest_first = rows[np.argsort(-estimates[rows])]
-            pool = heaviest_first[: max(count, np.count_nonzero(estimates[rows] > cut))]
+            fewest = count if self._halos_trace else round(count * max(1, _FEWEST_HALOS / len(targets)))
+            pool = heaviest_first[: max(fewest, np.count_nonzero(estimates[rows] > cut))]
             chosen.append(rng.permutation(pool)[: round(boost * count)])
         return replace(halos, m500=estimates).select(np.concatenate(chosen))
 

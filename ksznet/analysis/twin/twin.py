@@ -145,12 +145,13 @@ def given_twin(model: VelocityModel, survey: Survey, mock: Survey) -> Twin:
 
 
 def _twin(trials: Trials, survey: Survey, data: Clustering, mock: Clustering, views: int) -> Twin:
-    amplitude_error = data.whole.error / data.whole.value / 2  # the power goes as the square of the bias
+    power = max(data.whole.value, data.whole.error)  # noise can take a small survey's below zero
+    amplitude_error = data.whole.error / power / 2  # the power goes as the square of the bias
     return Twin(
         calibration=Calibration.fit(trials, survey.targets, amplitude_error),
         targets="galaxies" if survey.galaxy_targets else "halos",
         views=views,
-        bias_ratio=float(np.sqrt(mock.whole.value / data.whole.value)),
+        bias_ratio=float(np.sqrt(max(mock.whole.value, 0) / power)),
         data=data,
         mock=mock,
     )
@@ -187,11 +188,6 @@ def _match(
     likeness: Likeness, view: ConeSurvey, data: Clustering, satellite_fraction: float, mock: Mock
 ) -> tuple[Population, Clustering]:
     """The population whose galaxies cluster as the data's do in every slice, and its clustering."""
-    if not data.whole.value > _SIGNIFICANT * data.whole.error:
-        raise InputError(
-            "the galaxies show no clustering, so no twin can match them and they tell nothing of the velocities; "
-            "check galaxies.path and the redshifts, or give a larger survey"
-        )
     volume = likeness.data.volume
     distance = np.linalg.norm(volume.tracers - volume.observer, axis=1)
     z = volume.cosmology.redshift(np.quantile(distance, (np.arange(_SLICES) + 0.5) / _SLICES))
@@ -220,12 +216,17 @@ def _log_offset(data: Amplitude, twin: Amplitude, centre: float) -> float:
 
 
 def _check_match(data: Clustering, twin: Clustering, remedy: str) -> None:
+    """Refuse a twin whose clustering is both far and significantly off. A small survey's noise refuses nothing."""
+    noise = np.hypot(data.whole.error, twin.whole.error)
     ratio = np.sqrt(max(data.whole.value, 0) / max(twin.whole.value, 1e-9))
-    is_significant = abs(data.whole.value - twin.whole.value) > _SIGNIFICANT * np.hypot(
-        data.whole.error, twin.whole.error
-    )
-    if is_significant and not 1 / _WORST_MATCH < ratio < _WORST_MATCH:
+    if abs(data.whole.value - twin.whole.value) < _SIGNIFICANT * noise or 1 / _WORST_MATCH < ratio < _WORST_MATCH:
+        return
+    if data.whole.value < _SIGNIFICANT * data.whole.error:
         raise InputError(
-            f"the galaxies cluster {ratio:.2f} times as strongly as their twin's, which therefore cannot calibrate "
-            f"their velocities; {remedy}"
+            "the galaxies show no clustering, so they tell nothing of the velocities; check galaxies.path and their "
+            "redshifts"
         )
+    raise InputError(
+        f"the galaxies cluster {ratio:.2f} times as strongly as their twin's, which therefore cannot calibrate their "
+        f"velocities; {remedy}"
+    )
