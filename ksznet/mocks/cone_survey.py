@@ -117,7 +117,7 @@ class ConeSurvey:
     def _populate(
         self, selection: Selection, population: Population, centres: _Centres, rng: np.random.Generator
     ) -> Catalog:
-        """One sample at exact redshifts. Its n(z) is continued past its ends, from where errors can bring galaxies."""
+        """One sample at exact redshifts. Its n(z) goes on past its ends, from where errors can bring galaxies."""
         cone = self.cone
         halos = cone.halos
         radii = np.linspace(*cone.limits, int(np.ptp(cone.limits) / _EPOCH_SPACING) + 2)
