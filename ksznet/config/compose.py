@@ -11,6 +11,8 @@ from ksznet.config.jobs import JOBS
 from ksznet.config.messages import explain_hydra, explain_pydantic, hint
 from ksznet.config.overrides import for_hydra, quoted
 from ksznet.config.request import Request, option_name
+from ksznet.config.schema import find_option, options_of
+from ksznet.config.section import Section
 from ksznet.errors import InputError
 from ksznet.io.resources import bundled
 
@@ -85,11 +87,24 @@ def _check_target(override: str, command: str, choices: Mapping[str, list[str]])
         raise InputError(f"{name} is for sweeps (-m); use out= for the folder, and --config-dir for your own presets")
     if section not in (*sections, "experiment"):
         raise InputError(f"ksznet {command} has no option '{name}'{hint(section, sections)}")
-    if name not in choices or override.startswith("~"):
+    if override.startswith("~"):
+        return
+    if name not in choices:
+        _check_name(name, JOBS[command])
         return
     for value in override.partition("=")[2].strip("[]").split(","):
         if value.strip().removesuffix(".yaml") not in (*choices[name], "", "null"):
             raise InputError(f"there is no {name} '{value}'; choose from {', '.join(choices[name])}")
+
+
+def _check_name(name: str, job: type[Job]) -> None:
+    """Refuse a misspelt option before Hydra loads, in the sections whose options no preset can add to."""
+    kind = job.model_fields[name.replace("/", ".").partition(".")[0]].annotation
+    if not (isinstance(kind, type) and issubclass(kind, Section) and kind.model_config["extra"] == "forbid"):
+        return
+    known = [option.name for option in options_of(job)]
+    if find_option(job, name) is None and not any(option.startswith(f"{name}.") for option in known):
+        raise InputError(f"there is no option '{name}'{hint(name, known)}")
 
 
 def _primary_config(request: Request) -> Path:

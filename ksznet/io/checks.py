@@ -72,8 +72,9 @@ def at_the_origin(ra: Array, dec: Array) -> Array:
 
 def first_occurrence(points: Array, within: float) -> Array:
     """True for each point that has no earlier one `within` that distance."""
-    x, y = points.T[:2] / max(within, 1e-4)
-    suspects = np.flatnonzero(_may_repeat(x, y))
+    scale = max(within, 1e-4)
+    suspects = np.flatnonzero(_may_repeat(*points.T[:2] / scale))
+    suspects = suspects[_may_repeat(*points[suspects].T[1:3] / scale)]  # other axes clear most of the chance pairs
     first = np.ones(len(points), bool)
     first[suspects[_later_of_pairs(points[suspects], within)]] = False
     return first
