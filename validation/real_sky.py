@@ -14,7 +14,7 @@ GROUPS = DATA / "local" / "CF3_groups_half.dat"
 CLUSTERS = DATA / "catalogs" / "ACT_DR5_clusters.csv"
 CMB = DATA / "maps" / "planck_smica_2013_from_images.fits.gz"
 
-_VELOCITIES = OUTPUT / "real-velocities" / "velocities.fits"
+_VELOCITIES = OUTPUT / "real-linear" / "velocities.fits"
 _CZ_RANGE = (1000, 10_000)  # km/s in the CMB's frame
 _SMALL_SCALE_KMS = 250.0  # the motions that linear theory does not predict
 _HUBBLE = 75.0  # km/s/Mpc, the scale of the Cosmicflows-3 distances
@@ -72,18 +72,20 @@ def real_sky() -> Iterator[Row]:
 
 
 def _velocities() -> Iterator[Row]:
-    galaxies = ["galaxies=2mrs", f"galaxies.path={GALAXIES}"]
-    command(
-        _VELOCITIES.parent.name, "evaluate", "model=linear", *galaxies, "catalog=cosmicflows", f"catalog.path={GROUPS}"
-    )
-    groups = nearby(ksznet.read_catalog(_VELOCITIES))
+    files = ["galaxies=2mrs", f"galaxies.path={GALAXIES}", "catalog=cosmicflows", f"catalog.path={GROUPS}"]
     listed = len(nearby(ksznet.read_catalog(GROUPS)))
-    yield Row("groups from 1,000 to 10,000 km/s with a velocity", f"{len(groups)} of {listed}", len(groups) == listed)
-
-    fit = against_distances(groups)
-    text = f"{fit.slope:.2f} ± {fit.error:.2f} (target 1 within 2σ)"
-    yield Row("slope of the distances' velocities on the predicted", text, bool(abs(fit.slope - 1) < 2 * fit.error))
-    yield Row("their weighted correlation", f"{fit.r:.2f}")
+    fits = {}
+    for name, model in (("linear", "model=linear"), ("best_rsd", "checkpoint=best_rsd")):
+        calibration = command(f"real-{name}", "evaluate", model, *files)["calibration"]
+        groups = nearby(ksznet.read_catalog(OUTPUT / f"real-{name}" / "velocities.fits"))
+        yield Row(f"{name}: groups with a velocity", f"{len(groups)} of {listed}", len(groups) == listed)
+        twin = f"slope {calibration['slope']:.2f}, r {calibration['r']:.2f}, error {calibration['error']:.3f}"
+        yield Row(f"{name}: its twin", twin)
+        fit = fits[name] = against_distances(groups)
+        text = f"{fit.slope:.2f} ± {fit.error:.2f} (target 1 within 2σ)"
+        yield Row(f"{name}: slope of the distances' velocities on it", text, bool(abs(fit.slope - 1) < 2 * fit.error))
+    text = f"{fits['best_rsd'].r:.3f} (target above linear theory's {fits['linear'].r:.3f})"
+    yield Row("best_rsd: weighted correlation", text, bool(fits["best_rsd"].r > fits["linear"].r))
 
 
 def _kinetic_sz() -> Iterator[Row]:
