@@ -42,7 +42,7 @@ def wide_features(volume: Volume, neighbours: int) -> Iterator[Columns]:
         if on_line.any():
             _fill(batch, on_line, lines.arrays(targets.select(on_line)))
         if flow and not on_line.all():
-            rows = slice(done, done + np.count_nonzero(~on_line))
+            rows = slice(done, done + int(np.count_nonzero(~on_line)))
             _fill(batch, ~on_line, _sharp_arrays(flow, rows, lines, targets.select(~on_line)))
             done = rows.stop
         yield batch | {"on_line": on_line, "unit": np.full(len(targets), field.velocity_unit, np.float32)}
