@@ -17,6 +17,7 @@ _N_OF_Z = np.array([[0.3, 2e-4], [0.4, 3.5e-4], [0.6, 3.5e-4], [0.7, 1e-4]])
 _DEEP_N_OF_Z = np.array([[0.4, 5e-4], [0.8, 5e-4], [1.1, 1e-4]])  # like DESI's LRGs
 _TARGET_Z = (0.36, 0.64)
 _CLUSTER_MASS = 5e13
+_GROUP_MASS = 5e12
 _MASS_SCATTER_DEX = 0.17
 
 
@@ -36,11 +37,19 @@ class Samples:
         return self._own_targets(self._galaxies(None))
 
     def photometric_targets(self) -> ksznet.Survey:
-        """Photometric halos among spectroscopic galaxies, none of which is a target's central."""
+        """Photometric clusters among spectroscopic galaxies, from which their centrals are taken out."""
         halos = self._halos(PhotometricErrors(SIGMA_Z))
         galaxies = self._galaxies(None)
         is_central = galaxies.extra["central"] & np.isin(galaxies.extra["host"], halos.extra["host"])
         return self._survey(halos, galaxies.select(~is_central))
+
+    def bare_halos(self) -> ksznet.Survey:
+        """Photometric halos that hold no central among the spectroscopic galaxies. They have no masses."""
+        halos = self._view.halos(_GROUP_MASS, self._mock.rng("halos"), PhotometricErrors(SIGMA_Z))
+        galaxies = self._galaxies(None)
+        is_bare = ~np.isin(halos.extra["host"], galaxies.extra["host"][galaxies.extra["central"]])
+        targets = halos.select(is_bare & (halos.z > _TARGET_Z[0]) & (halos.z < _TARGET_Z[1]))
+        return self._survey(replace(targets, m500=None), galaxies)
 
     def photometric_galaxies(self) -> ksznet.Survey:
         """Photometric galaxies as their own targets."""

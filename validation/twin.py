@@ -35,7 +35,9 @@ def twin_network() -> Iterator[Row]:
     """best_rsd, calibrated by the twin, and beside linear theory"""
     figures = _measure(ksznet.load_model("best_rsd"), rivals=True)
     yield from _rows(figures)
-    yield within("photometric halos: r over the field's practice", figures["over practice"], 1.5, np.inf)
+    label = "r over the field's practice"
+    yield within(f"photometric clusters, their centrals taken out: {label}", figures["over practice"], 1.5, np.inf)
+    yield within(f"photometric halos that never had a central: {label}", figures["bare over practice"], 1.5, np.inf)
     yield within("galaxies: residual variance over tuned linear theory's", figures["over tuned"], 0, 0.8)
     yield within("photometric galaxies: r over the Wiener filter's", figures["over wiener"], 1, np.inf)
 
@@ -57,6 +59,8 @@ def _measure(model: VelocityModel, rivals: bool = False) -> Figures:
             if rivals:
                 for name, value in _against_rivals(case, volume, predicted).items():
                     figures[name].append(value)
+        if rivals:
+            figures["bare over practice"].append(_over_practice(model, samples.bare_halos().volume))
     return figures
 
 
@@ -90,6 +94,13 @@ def _thumbstack_ratio(predicted: Catalog) -> float:
         for catalog in (replace(predicted, m500=None), true)
     ]
     return stacks[0].thumbstack.profile[0] / stacks[1].thumbstack.profile[0]
+
+
+def _over_practice(model: VelocityModel, volume: Volume) -> float:
+    volume = volume.select(slice(None, None, len(volume) // _MOST_TARGETS + 1))
+    practice = ksznet.linear_velocities(volume, _FIELD_SMOOTHING)
+    own, theirs = (ksznet.scores(v_los, volume.v_true)["r"] for v_los in (model.predict(volume).v_los, practice))
+    return own / theirs
 
 
 def _against_rivals(case: str, volume: Volume, predicted: Catalog) -> dict[str, float]:

@@ -53,12 +53,13 @@ class Likeness:
         """The twin with targets of its own, of the data's kind and spread over distance as the data's are."""
         if self.data.galaxy_targets:
             galaxies = joined(twin.galaxies)
-            wanted = self._counts * np.clip(len(self.data.targets), _FEWEST_TARGETS, _MOST_TARGETS) / self._counts.sum()
-            rows = [rng.permutation(shell)[: round(n)] for shell, n in zip(self._shells(galaxies), wanted, strict=True)]
-            return replace(twin, targets=galaxies.select(np.concatenate(rows)))
+            return replace(twin, targets=galaxies.select(self._choose(galaxies, rng)))
 
-        halos = self._halos(view, rng)
-        twin = self._with_centrals_like_the_data(replace(twin, targets=halos), rng)
+        halos = self._eligible_halos(view, rng)
+        if self._marked_share is None:
+            twin = replace(twin, targets=halos.select(self._choose(halos, rng)))
+        else:
+            twin = self._with_centrals_like_the_data(twin, halos, rng)
         return twin if self._halos_trace else replace(twin, targets=replace(twin.targets, m500=None))
 
     @cached_property
@@ -97,48 +98,66 @@ class Likeness:
         shell = np.digitize(objects.z, self._edges)
         return [np.flatnonzero(shell == number) for number in range(1, len(self._edges))]
 
-    def _halos(self, view: ConeSurvey, rng: np.random.Generator) -> Catalog:
-        """In each shell, a random choice among the halos that are as heavy as the data's, or else the heaviest."""
+    @cached_property
+    def _wanted(self) -> Array:
+        """How many targets the twin should have in each shell."""
+        total = self._counts.sum()
+        boost = 1 if self._halos_trace else np.clip(total, _FEWEST_TARGETS, _MOST_TARGETS) / total
+        return np.round(boost * self._counts).astype(int)
+
+    @cached_property
+    def _has_masses(self) -> bool:
+        masses = self.data.targets.m500
+        return masses is not None and bool(np.all(masses > 0))
+
+    def _choose(self, objects: Catalog, rng: np.random.Generator) -> Array:
+        """The rows of as many random objects as are wanted in each shell."""
+        pairs = zip(self._shells(objects), self._wanted, strict=True)
+        return np.concatenate([rng.permutation(rows)[:wanted] for rows, wanted in pairs])
+
+    def _eligible_halos(self, view: ConeSurvey, rng: np.random.Generator) -> Catalog:
+        """In each shell, the halos that are as heavy as the data's, or else as many of the heaviest as it has."""
         targets = self.data.targets
-        known = targets.m500 is not None and bool(np.all(targets.m500 > 0))
-        masses = targets.require("m500") if known else np.full(len(targets), _GROUP_MASS)
+        masses = targets.require("m500") if self._has_masses else np.full(len(targets), _GROUP_MASS)
         # The lightest tenth is left out of the cut, so that a few odd masses cannot move it.
         cuts = [np.quantile(masses[rows], 0.1) if len(rows) else np.inf for rows in self._shells(targets)]
         halos = view.halos(min(*cuts, _GROUP_MASS * 3) / 3, rng, self._target_errors)
         estimates = halos.require("m500") * 10 ** rng.normal(0, _MASS_SCATTER_DEX, len(halos))
 
-        boost = 1 if self._halos_trace else np.clip(len(targets), _FEWEST_TARGETS, _MOST_TARGETS) / len(targets)
-        chosen = []
-        for rows, cut, count in zip(self._shells(halos), cuts, self._counts, strict=True):
+        fewest = self._counts * (1 if self._halos_trace else max(1, _FEWEST_HALOS / len(targets)))
+        eligible = []
+        for rows, cut, least in zip(self._shells(halos), cuts, fewest, strict=True):
             heaviest_first = rows[np.argsort(-estimates[rows])]
-            fewest = count if self._halos_trace else round(count * max(1, _FEWEST_HALOS / len(targets)))
-            pool = heaviest_first[: max(fewest, np.count_nonzero(estimates[rows] > cut))]
-            chosen.append(rng.permutation(pool)[: round(boost * count)])
-        return replace(halos, m500=estimates).select(np.concatenate(chosen))
+            eligible.append(heaviest_first[: max(round(least), np.count_nonzero(estimates[rows] > cut))])
+        return replace(halos, m500=estimates).select(np.concatenate(eligible))
 
-    def _with_centrals_like_the_data(self, twin: Survey, rng: np.random.Generator) -> Survey:
+    def _with_centrals_like_the_data(self, twin: Survey, halos: Catalog, rng: np.random.Generator) -> Survey:
         """A galaxy at a photometric halo's centre gives away its distance, so the twin must have as many of those.
 
-        Where it has too many, their galaxies are taken out of its samples. Where it has too few, halos without one go.
+        Halos with and without one are chosen in the data's proportion. If masses say that the data's halos are so heavy
+        that most would have one, then the data's were left out of the survey, and so are the twin's.
         """
-        if self._marked_share is None:
-            return twin
-        marks = [_marked_by(sample, twin.targets) for sample in twin.galaxies]
-        is_marked = _is_marked(twin.targets, marks)
-        marked = rng.permutation(np.flatnonzero(is_marked))
-        bare = rng.permutation(np.flatnonzero(~is_marked))
-        n_wanted = round(self._marked_share * len(twin.targets))
-        if n_wanted >= len(marked):
-            n_bare = round(len(marked) * (1 - self._marked_share) / max(self._marked_share, 1e-9))
-            keep = np.concatenate([marked, bare[:n_bare]]) if len(marked) else bare
-            return replace(twin, targets=twin.targets.select(keep))
-
-        # The twin may have many more targets than the data, and must not lose more galaxies than the data can have.
-        cleared = marked[n_wanted:][: len(self.data.targets)]
-        n_marked = round((len(bare) + len(cleared)) * self._marked_share / (1 - self._marked_share))
-        samples = [sample.select(~np.isin(rows, cleared)) for sample, rows in zip(twin.galaxies, marks, strict=True)]
-        keep = np.concatenate([marked[: min(n_wanted, n_marked)], cleared, bare])
-        return replace(twin, galaxies=samples, targets=twin.targets.select(keep))
+        share = float(self._marked_share or 0)
+        marks = [_marked_by(sample, halos) for sample in twin.galaxies]
+        is_marked = _is_marked(halos, marks)
+        chosen = []
+        cleared = []
+        for rows, wanted, count in zip(self._shells(halos), self._wanted, self._counts, strict=True):
+            marked = rng.permutation(rows[is_marked[rows]])
+            bare = rng.permutation(rows[~is_marked[rows]])
+            total = min(wanted, len(rows))
+            # The twin must not lose more galaxies than the data can have lost.
+            n_cleared = np.clip(round((1 - share) * total) - len(bare), 0, count if self._has_masses else 0)
+            cleared.append(marked[:n_cleared])
+            bare = np.concatenate([bare, marked[:n_cleared]])
+            marked = marked[n_cleared:]
+            if len(bare) and len(marked) and not self._halos_trace:  # either kind may be the one that runs short
+                total = min(total, len(bare) / max(1 - share, 1e-9), len(marked) / max(share, 1e-9))
+            n_marked = min(round(share * total), len(marked))
+            chosen += [marked[:n_marked], bare[: round(total) - n_marked]]
+        lost = np.concatenate(cleared)
+        samples = [sample.select(~np.isin(rows, lost)) for sample, rows in zip(twin.galaxies, marks, strict=True)]
+        return replace(twin, galaxies=samples, targets=halos.select(np.concatenate(chosen)))
 
     @cached_property
     def _marked_share(self) -> float | None:
