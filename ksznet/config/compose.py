@@ -13,6 +13,7 @@ from ksznet.config.overrides import for_hydra, quoted
 from ksznet.config.request import Request, option_name
 from ksznet.config.schema import find_option, options_of
 from ksznet.config.section import Section
+from ksznet.config.trainer import LIGHTNING_NAMES
 from ksznet.errors import InputError
 from ksznet.io.resources import bundled
 
@@ -101,6 +102,8 @@ def _check_name(name: str, job: type[Job]) -> None:
     """Refuse a misspelt option before Hydra loads, in the sections whose options no preset can add to."""
     kind = job.model_fields[name.replace("/", ".").partition(".")[0]].annotation
     if not (isinstance(kind, type) and issubclass(kind, Section) and kind.model_config["extra"] == "forbid"):
+        return
+    if name.removeprefix("trainer.") in LIGHTNING_NAMES:
         return
     known = [option.name for option in options_of(job)]
     if find_option(job, name) is None and not any(option.startswith(f"{name}.") for option in known):

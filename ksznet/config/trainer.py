@@ -88,6 +88,10 @@ class LightningArguments(Section):
     """Where Lightning writes by default; the run's folder."""
 
 
+# Arguments of Lightning's Trainer that are no fields here. The settings translate the first, and explain the others.
+LIGHTNING_NAMES = ("num_nodes", "callbacks", "plugins")
+
+
 class TrainerSettings(LightningArguments):
     """Training and prediction."""
 

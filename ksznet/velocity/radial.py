@@ -66,22 +66,26 @@ class Shells:
         below = np.interp(edges, self.edges, np.append(0, np.cumsum(self.counts)))
         return Shells(np.diff(below), edges, self.shot)
 
-    def smooth(self, steps: tuple[int, ...] = ()) -> Array:
-        """The counts, smoothed between `steps`. Each stretch is mirrored at its ends, so that cuts in z stay sharp.
+    def blurred(self, steps: tuple[int, ...] = ()) -> Array:
+        """The counts, of either sign, convolved between `steps`. Each stretch is mirrored, so cuts in z stay sharp."""
+        return np.concatenate([_smooth(stretch) for stretch in np.split(self.counts, steps)])
 
-        Near the observer, the counts bend within the smoothing length, and smoothing would flatten them. So there, what
+    def smooth(self, steps: tuple[int, ...] = ()) -> Array:
+        """The smooth n(z) of positive counts, with the same total between `steps`.
+
+        Near the observer, the counts bend within the smoothing length, and `blurred` would flatten them. So there, what
         is smoothed is their ratio to a guess: first to the shells' volumes, and then to the outcome of that.
         """
-
-        def blurred(values: Array) -> Array:
-            return np.concatenate([_smooth(stretch) for stretch in np.split(values, steps)])
-
-        plain = blurred(self.counts)
+        plain = self.blurred(steps)
         guess = self.volumes
         for _ in range(_NEARBY_PASSES):
-            guess = guess * plain / np.maximum(blurred(guess), 1e-300)
+            blurred_guess = Shells(guess, self.edges, self.shot).blurred(steps)
+            guess = guess * plain / np.maximum(blurred_guess, 1e-300)
         nearness = np.exp(-((self.radii / _NEARBY) ** 4))
-        return nearness * guess + (1 - nearness) * plain
+        shape = nearness * guess + (1 - nearness) * plain
+
+        stretches = zip(np.split(shape, steps), np.split(self.counts, steps), strict=True)
+        return np.concatenate([part * counts.sum() / max(part.sum(), 1e-300) for part, counts in stretches])
 
     def clustering(self, area: float, cosmology: Cosmology) -> Clustering:
         """The scatter of galaxies with these counts, spread over `area` steradians."""

@@ -66,11 +66,11 @@ def find_variation(randoms: Sample, steps: tuple[int, ...]) -> Variation | None:
     if not len(patterns):
         return None
 
-    # In each shell, fit the randoms' sky with the patterns. The fit is smoothed just as the mean n(z) is.
+    # In each shell, fit the randoms' sky with the patterns. The fit and the mean n(z) are smoothed alike.
     totals = table.sum(axis=1)
     overlaps = (patterns * totals) @ patterns.T / totals.sum()
-    sums = np.array([Shells.of(distance, weights * pattern[pixels], like).smooth(steps) for pattern in patterns])
-    mean = Shells.of(distance, weights, like).smooth(steps)
+    sums = np.array([Shells.of(distance, weights * pattern[pixels], like).blurred(steps) for pattern in patterns])
+    mean = Shells.of(distance, weights, like).blurred(steps)
     profiles = np.linalg.pinv(overlaps) @ np.divide(sums, mean, out=np.zeros_like(sums), where=mean > 0)
     return Variation(np.array([hp.reorder(pattern, n2r=True) for pattern in patterns]), like.radii, profiles)
 

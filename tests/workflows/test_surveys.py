@@ -30,9 +30,10 @@ def test_a_file_listed_twice_and_swapped_randoms(run, refused, box, rng):
     assert "n.fits with rs.fits: 100% of the galaxies lie outside this footprint" in message
 
 
-def test_2mrs_predicts_the_velocities_of_cosmicflows(run, shared):
+def test_2mrs_predicts_the_velocities_of_cosmicflows(run, refused, shared):
     galaxies = ["galaxies=2mrs", f"galaxies.path={shared / 'local' / real_sky.GALAXIES.name}"]
     groups = ["catalog=cosmicflows", f"catalog.path={shared / 'local' / real_sky.GROUPS.name}"]
     run("evaluate", "model=linear", *galaxies, *groups, "twin.enabled=false", "out=v")  # `make validate` has it
     fit = real_sky.against_distances(real_sky.nearby(ksznet.read_catalog("v/velocities.fits")))
     assert fit.slope == pytest.approx(1, abs=2 * fit.error) and fit.error < 0.12
+    assert "near the observer" in refused("evaluate", "checkpoint=best_rsd", *galaxies, *groups, "out=network")
