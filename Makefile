@@ -4,7 +4,7 @@ PYTHON ?= $(shell for p in python3.11 python3.12 python3.13 python3 python; do \
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 # The tests run in two processes, whose threads would only compete.
-ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=PASSIVE
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 NUMBA_NUM_THREADS=1 OMP_WAIT_POLICY=PASSIVE
 # Without its bytecode, every new process spends seconds compiling its imports.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -29,6 +29,7 @@ test: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(ONE_THREAD) $(BIN)/pytest -q -n 2 --dist loadgroup $(ARGS)
+	$(BIN)/pytest -q tests/stats/test_pairwise.py -k number_of_threads
 
 # Writes the manual's page of options from their declarations.
 options: install

@@ -47,7 +47,7 @@ def start(settings: Job, command: str, folder: Path) -> Any:
         group=settings.wandb.group,
         job_type=command,
         name=folder.resolve().name,
-        dir=folder,
+        dir=folder.resolve(),  # W&B's service keeps the working directory of the first run
         mode=mode,
         config=settings.model_dump(mode="json"),
         settings=private,

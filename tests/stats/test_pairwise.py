@@ -57,6 +57,7 @@ def test_every_pair_is_counted_once_in_any_shape_of_survey(rng, stretch, edges):
     assert np.isfinite(pairs(values)[pairs.counts > 0]).all()
 
 
+@pytest.mark.skipif(numba.config.NUMBA_NUM_THREADS == 1, reason="it needs several threads")
 def test_the_number_of_threads_changes_nothing():
     (positions, values, weights), threads = sample(3, 3000), numba.get_num_threads()
     several = Pairs.count(positions, EDGES, values, weights, np.arange(3000) % 7)

@@ -147,6 +147,7 @@ def test_ctrl_c_leaves_a_checkpoint_and_the_same_command_resumes(shell, tmp_path
 
 def test_two_processes_train_and_log_to_wandb_offline(shell, tmp_path, demo, monkeypatch):
     monkeypatch.delenv("WANDB_MODE")  # as for a user with no account
+    monkeypatch.delenv("WANDB_SERVICE", raising=False)  # which an earlier test may have started
     words = ["experiment=smoke", "model=flownet", "trainer.devices=2", "trainer.batch_size=16", "out=t"]
     shell(ROOT / "train.py", *words, cwd=tmp_path)
     logged = next(tmp_path.glob("t/wandb/offline-run-*/*.wandb")).read_bytes()
