@@ -90,3 +90,13 @@ def runs_near(cells: CellList, centre: Array, reach: Array, periodic: bool, radi
                 k += length
                 n += 1
     return runs[:n]
+
+
+@numba.njit(cache=True, fastmath=True, inline="always")
+def along_and_across(cells: CellList, row: int, runs: Array, run: int, direction: Array) -> tuple[float, float]:
+    """For a point in one of the `runs_near` a centre: its offset along a unit `direction`, and its square across it."""
+    x = cells.points[row, 0] - runs[run, 2]
+    y = cells.points[row, 1] - runs[run, 3]
+    z = cells.points[row, 2] - runs[run, 4]
+    along = x * direction[0] + y * direction[1] + z * direction[2]
+    return along, x * x + y * y + z * z - along * along

@@ -5,7 +5,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ksznet.physics.constants import Array
-from ksznet.stats.neighbours import CellList, cell_list, runs_near
+from ksznet.stats.neighbours import CellList, along_and_across, cell_list, runs_near
 from ksznet.velocity.volume import Volume
 
 _RADIUS = 1.5  # Mpc/h across the line of sight: about a cluster's virial radius
@@ -48,15 +48,11 @@ def _cylinders(cells: CellList, centres: Array, directions: Array, depth: float)
     richness = np.zeros(len(centres))
     shift = np.zeros(len(centres))
     for i in numba.prange(len(centres)):
-        ux, uy, uz = directions[i]
-        runs = runs_near(cells, centres[i], np.abs(directions[i]) * depth + _RADIUS, True, depth + _RADIUS)
+        direction = directions[i]
+        runs = runs_near(cells, centres[i], np.abs(direction) * depth + _RADIUS, True, depth + _RADIUS)
         for run in range(len(runs)):
             for p in range(int(runs[run, 0]), int(runs[run, 1])):
-                x = cells.points[p, 0] - runs[run, 2]
-                y = cells.points[p, 1] - runs[run, 3]
-                z = cells.points[p, 2] - runs[run, 4]
-                along = x * ux + y * uy + z * uz
-                across_squared = x * x + y * y + z * z - along * along
+                along, across_squared = along_and_across(cells, p, runs, run, direction)
                 if abs(along) < depth and across_squared < _RADIUS**2:
                     richness[i] += 1
                     shift[i] += along

@@ -7,7 +7,7 @@ import numba
 import numpy as np
 
 from ksznet.physics.constants import Array
-from ksznet.stats.neighbours import CellList, cell_list, runs_near
+from ksznet.stats.neighbours import CellList, along_and_across, cell_list, runs_near
 from ksznet.velocity.mesh import Mesh, interpolate
 from ksznet.velocity.volume import Volume
 
@@ -97,7 +97,6 @@ def _around_line(
 ) -> list[tuple[int, int, float]]:
     """Each point within `radius` of a line and `reach` of its centre: its row, its ring, and its offset along it."""
     found = [(0, 0, 0.0) for _ in range(0)]  # an empty list, whose type numba can tell
-    ux, uy, uz = direction
     pieces = 2 * int(reach / _PIECE) + 1  # odd, so that no border between two falls on the target itself
     half = reach / pieces
     box = np.abs(direction) * half + radius
@@ -106,11 +105,7 @@ def _around_line(
         runs = runs_near(cells, centre + middle * direction, box, periodic, np.hypot(half, radius))
         for run in range(len(runs)):
             for p in range(int(runs[run, 0]), int(runs[run, 1])):
-                x = cells.points[p, 0] - runs[run, 2]
-                y = cells.points[p, 1] - runs[run, 3]
-                z = cells.points[p, 2] - runs[run, 4]
-                along = x * ux + y * uy + z * uz
-                across_squared = x * x + y * y + z * z - along * along
+                along, across_squared = along_and_across(cells, p, runs, run, direction)
                 if across_squared < radius**2 and -half <= along < half:
                     ring = 0
                     while across_squared >= RINGS[ring] ** 2:
