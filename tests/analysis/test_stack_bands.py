@@ -87,6 +87,17 @@ def test_each_part_has_its_own_normalised_profile_and_needs_its_own_mass(galaxie
     assert known.f_gas > 0 and known.m_gas == pytest.approx(1.5e13 * known.f_gas, rel=0.05)
 
 
+def test_a_range_of_redshift_without_its_own_mass_has_that_doubt_in_its_error(galaxies):
+    sky = band(galaxies, SHARP, -0.01 * galaxies.v_los, noise=0.01)
+    gas = ksznet.GasFitSettings(mean_m500=1e13, estimator="profile")
+    one_bin = replace(SETTINGS, probe=ksznet.Apertures((8,)))
+    splits = [ksznet.Split("z", [0, 0.5]), ksznet.Split("z", [0, 0.5], mean_m500=[1e13])]
+    unknown, known = analyse(galaxies, sky, one_bin, gas=gas, split=splits).splits
+    doubt, stated = (part.posterior.f_gas_err_parts["masses"] / part.f_gas for part in (unknown, known))
+    assert unknown.f_gas == pytest.approx(known.f_gas, rel=0.1)
+    assert 0.1 < np.sqrt(doubt**2 - stated**2) < 0.3
+
+
 def test_thumbstacks_cuts_drop_and_count_what_they_should(galaxies):
     flux = np.zeros(300)
     flux[7] = 1e4

@@ -15,6 +15,7 @@ from ksznet.analysis.gas.two_halo import EXCLUSIONS
 from ksznet.errors import InputError
 from ksznet.physics.constants import Array
 
+MASS_BIAS = Normal(0.0, 0.1)  # ln of the true mean mass over the stated one
 _ALLOWED = {  # the range in which each shared parameter has a meaning, and the basis holds the halos
     "exclusion": (0.0, EXCLUSIONS[-1]),
     "mass_bias": (-1.5, 1.5),
@@ -31,7 +32,7 @@ def shared_priors(measured: MeasuredProfile) -> dict[str, Prior]:
     return {
         "two_halo": Normal(1.0, 0.35),
         "exclusion": Uniform(1.0, 2.5),
-        "mass_bias": Normal(0.0, 0.1),
+        "mass_bias": MASS_BIAS,
         "mass_scatter": Uniform(0.95, 1.2) if hosts.share_one_mass else Uniform(0.0, 0.5),
         "mass_slope": Normal(0.05, 0.06),
         "satellites": Uniform(0.06, 0.2) if are_galaxies else fixed(0.0),

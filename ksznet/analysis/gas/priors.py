@@ -73,3 +73,9 @@ Prior = Normal | Uniform
 def fixed(value: float) -> Prior:
     """The prior that holds a parameter at `value`."""
     return Normal(value, 0.0)
+
+
+def widened(prior: Prior, sigma: float) -> Normal:
+    """A Gaussian prior with the centre of `prior`, and with `sigma` added to its width in quadrature."""
+    low, centre, high = prior(np.array([-1.0, 0.0, 1.0]))
+    return Normal(float(centre), float(np.hypot((high - low) / 2, sigma)))

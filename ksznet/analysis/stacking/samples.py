@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from ksznet.analysis.gas.families import FixedShape
-from ksznet.analysis.gas.model import ForwardModel
+from ksznet.analysis.gas.model import MASS_BIAS, ForwardModel
+from ksznet.analysis.gas.priors import widened
 from ksznet.analysis.gas.verdict import rejected
 from ksznet.analysis.stacking.bands import CommonBeam
 from ksznet.analysis.stacking.gasfit import GasFit, GasFitSettings, GasModel
@@ -26,6 +27,7 @@ from ksznet.stats.significance import Significance, log_p_value, significance
 
 _NEED_THE_MASS = ("f_gas", "f_gas_err", "f_gas_err_calibration", "m_gas", "m_gas_err", "tau500", "tau500_err")
 _NO_MASS = "the hosts' mean mass there is not known; give it with stack.split_mean_m500"
+_MASS_DRIFT = 0.2  # in ln M: how far the mean mass in a range of redshift may lie from the whole sample's
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,9 +83,19 @@ class Samples:
         return data, replace(result, **self._gas_fields(part, data, rows))
 
     def splits(self, split: Split) -> list[SplitResult]:
-        """The result for each part of a split."""
-        lacks_masses = self.gas.mean_m500 is not None and split.may_follow_mass and not split.mean_m500
-        return [self._split(part, lacks_masses) for part in split.parts(self.stack.catalog)]
+        """The result for each part of a split.
+
+        If only the whole sample's mean mass is known, a part's is in doubt. In a range of redshift or of position, a
+        wider prior allows for that. Any other part gets no f_gas.
+        """
+        parts = split.parts(self.stack.catalog)
+        if self.gas.mean_m500 is None or split.mean_m500:
+            return [self._split(part) for part in parts]
+        if split.may_follow_mass or self.gas.family is None:
+            return [_without_masses(self._split(part)) for part in parts]
+        mass_bias = widened(self.gas.priors.get("mass_bias", MASS_BIAS), _MASS_DRIFT)
+        gas = replace(self.gas, priors={**self.gas.priors, "mass_bias": mass_bias})
+        return [replace(self, gas=gas)._split(part) for part in parts]
 
     def injected_profile(self) -> Array | None:
         """The profile that a mock's injected gas gives with the true velocities, if both are known."""
@@ -102,14 +114,11 @@ class Samples:
             columns["flux_err"] = self.matched.information**-0.5
         return stack.catalog.with_columns(columns)
 
-    def _split(self, part: Part, lacks_masses: bool) -> SplitResult:
+    def _split(self, part: Part) -> SplitResult:
         with blaming(part.label):
             if len(part.rows) == 0:
                 raise InputError("no object is in this range; change stack.split_edges")
             _, sample = self.sample(part.rows, part.mean_m500)
-        if lacks_masses and sample.f_gas is not None:
-            nothing: dict[str, Any] = dict.fromkeys(_NEED_THE_MASS)
-            sample = replace(sample, **nothing, posterior=None, estimators={}, withheld=_NO_MASS)
         return SplitResult(**vars(sample), **vars(part.range), within=part.within, label=part.label)
 
     def _gas_fields(self, part: Stack, data: StackedProfile, rows: Array | slice) -> dict[str, Any]:
@@ -182,6 +191,13 @@ class Samples:
             bands=tuple(_plain(part.mean_profile(rng, band)) for band in bands),
             compton_y=_plain(compton_y(part, bands, self.frequencies_ghz, rng)) if self.frequencies_ghz else None,
         )
+
+
+def _without_masses(part: SplitResult) -> SplitResult:
+    if part.f_gas is None:
+        return part
+    nothing: dict[str, Any] = dict.fromkeys(_NEED_THE_MASS)
+    return replace(part, **nothing, posterior=None, estimators={}, withheld=_NO_MASS)
 
 
 def _without_amplitudes(fit: GasFit, reason: str) -> GasFit:

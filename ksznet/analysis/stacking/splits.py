@@ -13,7 +13,7 @@ from ksznet.io.names import key
 from ksznet.physics.constants import Array
 
 _PARTS = 3
-_BLIND_TO_MASS = ("z", "ra", "dec")  # a fit of the whole sample already takes its mean mass to be the same along these
+_BLIND_TO_MASS = ("z", "ra", "dec")  # the hosts' mean mass changes only slowly along these
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Split:
 
     @property
     def may_follow_mass(self) -> bool:
-        """Whether the parts may have hosts of other masses than the whole sample."""
+        """Whether the parts may have hosts of quite other masses than the whole sample."""
         return key(self.column) not in _BLIND_TO_MASS or bool(self.within and self.within.may_follow_mass)
 
     def values(self, catalog: Catalog) -> Array:
