@@ -10,9 +10,9 @@ from ksznet.config.compose import derive
 from ksznet.config.jobs import DemoJob
 from ksznet.config.overrides import as_override
 from ksznet.config.request import option_name
-from ksznet.report.gas_summary import with_error
 from ksznet.runs.folder import CONFIG
 from ksznet.runs.session import Run
+from ksznet.stats.rounding import with_error
 
 log = logging.getLogger(__name__)
 Result = dict[str, Any]  # the contents of a step's result.json

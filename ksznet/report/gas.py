@@ -10,8 +10,9 @@ from matplotlib.ticker import FormatStrFormatter, NullFormatter
 from ksznet.analysis.gas.curves import CurveFit
 from ksznet.analysis.gas.measured import MeasuredProfile
 from ksznet.analysis.gas.result import EnclosedGas, GasPosterior
-from ksznet.report.gas_summary import latex_label, with_error
+from ksznet.report.gas_summary import latex_label
 from ksznet.report.style import BLACK, BLUE, COLOURS, RED, literal, panels, zero_line
+from ksznet.stats.rounding import with_error
 
 _RADII = {"arcmin": "arcmin", "deg": "deg", "theta500": r"$\theta_{500}$"}
 _IN_THE_CORNER = ("f_gas", "log10_mc", "log10_x_ej", "log10_rho0", "x_c", "beta", "two_halo", "mass_bias")

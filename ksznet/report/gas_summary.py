@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping
 
-import numpy as np
-
 from ksznet.analysis.gas.curves import CurveFit
 from ksznet.analysis.gas.result import GasPosterior
+from ksznet.stats.rounding import with_error
 
 _LATEX = {
     "f_gas": r"f_\mathrm{gas}",
@@ -33,12 +32,6 @@ def latex_label(parameter: str) -> str:
     """A parameter's name as LaTeX, without dollar signs."""
     words = parameter.replace("_", r"\ ")
     return _LATEX.get(parameter, rf"\mathrm{{{words}}}")
-
-
-def with_error(value: float, error: float) -> str:
-    """A gas fraction and its error, to three decimals, or more if the error needs them."""
-    decimals = 3 if error <= 0 else max(3, -int(np.floor(np.log10(error / 2))))
-    return f"{value:.{decimals}f} ± {error:.{decimals}f}"
 
 
 def gas_sentences(fit: GasPosterior) -> list[str]:

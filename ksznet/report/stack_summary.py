@@ -7,8 +7,9 @@ import numpy as np
 
 from ksznet.analysis.stacking.comparison import Comparison
 from ksznet.analysis.stacking.result import PlainMean, StackResult
-from ksznet.report.gas_summary import gas_sentences, with_error
+from ksznet.report.gas_summary import gas_sentences
 from ksznet.report.names import null_name
+from ksznet.stats.rounding import with_error
 
 _LIKE_A_VELOCITY = re.compile(r"^(input_)?v|vel|los|(?<!s)pec|km.?s", re.IGNORECASE)
 

@@ -10,11 +10,11 @@ from matplotlib.figure import Figure
 
 from ksznet.analysis.stacking.result import PlainMean, SampleResult, SplitResult, StackResult
 from ksznet.physics.constants import Array
-from ksznet.report.gas_summary import with_error
 from ksznet.report.names import null_name
 from ksznet.report.style import BLACK, BLUE, COLOURS, GREEN, MARKERS, RED, literal, panels, zero_line
 from ksznet.sky.cmb_spectrum import cmb_template
 from ksznet.sky.filters import HighPass
+from ksznet.stats.rounding import with_error
 
 _RADIUS = {"theta500": r"$\theta / \theta_{500}$", "arcmin": r"$\theta$ [arcmin]", "deg": r"$\theta$ [deg]"}
 _STAGGER = 0.012  # of the largest radius, between the points of several stacks

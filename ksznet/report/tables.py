@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ksznet.report.names import group_name, number_name
+from ksznet.stats.rounding import with_error
 
 _SHOWN_APART = ("nulls",)
 _OF_A_SPLIT = ("n_objects", "snr", "f_gas", "f_gas_err", "reduced_chi2")
@@ -52,8 +53,7 @@ def written(value: float, error: float | None = None) -> str:
     power = "" if scale == 1 else f" × 10{str(exponent).translate(_SUPERSCRIPTS)}"
     if not error:
         return f"{float(f'{value / scale:.4g}'):g}{power}"
-    decimals = max(0, 1 - math.floor(math.log10(error / scale)))
-    both = f"{value / scale:z.{decimals}f} ± {error / scale:.{decimals}f}"
+    both = with_error(value / scale, error / scale)
     return f"({both}){power}" if power else both
 
 

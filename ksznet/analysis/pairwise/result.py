@@ -8,6 +8,7 @@ import numpy as np
 from ksznet.catalog import Catalog, Provenance
 from ksznet.io.results import HIDDEN, INLINE, OPTIONAL
 from ksznet.physics.constants import Array
+from ksznet.stats.rounding import with_error
 from ksznet.stats.significance import Significance
 
 
@@ -112,7 +113,7 @@ class Momentum:
         """The fitted optical depth with its error, if there is one."""
         if self.tau_fit is None or self.tau_fit_err is None:
             return None
-        return f"τ = ({_with_error(1e4 * self.tau_fit, 1e4 * self.tau_fit_err)})×10⁻⁴"
+        return f"τ = ({with_error(1e4 * self.tau_fit, 1e4 * self.tau_fit_err)})×10⁻⁴"
 
     @property
     def summary(self) -> str:
@@ -121,7 +122,7 @@ class Momentum:
             return f"There is no τ, because {self.withheld}."
         text = f"The model fits the momentum with S/N = {self.momentum_snr:.1f}, and gives {self.tau_text}."
         if growth := self.growth:
-            text += f" For τ = {self.tau:.3g} it gives fσ8 = {_with_error(growth.f_sigma8, growth.f_sigma8_err)}."
+            text += f" For τ = {self.tau:.3g} it gives fσ8 = {with_error(growth.f_sigma8, growth.f_sigma8_err)}."
         return text
 
 
@@ -200,7 +201,7 @@ class PairwiseResult:
         }
         for label, fit in fits.items():
             if fit:
-                text += f" It is {_with_error(fit.amplitude, fit.amplitude_err)} times {label}."
+                text += f" It is {with_error(fit.amplitude, fit.amplitude_err)} times {label}."
         if self.momentum:
             text += f" {self.momentum.summary}"
         if failed := [name.replace("_", " ") for name, test in self.nulls.items() if not test.passed]:
@@ -225,9 +226,3 @@ class PairwiseResult:
         if self.covariance_jackknife is None:
             notes.append("covariance_jackknife is null, because it needs five more regions than there are bins.")
         return notes
-
-
-def _with_error(value: float, error: float) -> str:
-    """Both numbers, rounded to the error's second digit."""
-    decimals = int(np.clip(1 - np.floor(np.log10(max(error, 1e-9))), 0, 6))
-    return f"{value:.{decimals}f} ± {error:.{decimals}f}"
