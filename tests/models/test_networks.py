@@ -13,7 +13,7 @@ from ksznet.catalog import Points
 from ksznet.io.shards import write_shard
 from ksznet.models.nn.calibration import VelocityScores
 from ksznet.models.nn.cnn3d import Cnn3d
-from ksznet.models.nn.data import ShardData, default_batch_size
+from ksznet.models.nn.data import ShardData, gpu_batch_size
 from ksznet.models.nn.flownet import FlowNet
 from ksznet.models.nn.hardware import Hardware
 from ksznet.models.nn.loading import Batches
@@ -106,11 +106,10 @@ def test_ranks_see_each_chunk_once_in_equally_many_steps(n_chunks, per_batch, ra
     assert sorted(np.concatenate([batch for own in batches for batch in own])) == list(range(n_chunks))
 
 
-def test_the_default_batch_grows_only_on_a_gpu_and_with_the_data():
+def test_the_default_batch_on_a_gpu_grows_with_the_data():
     counts = (1000, 171_000, 430_000, 10**7)
-    assert [default_batch_size(Cnn3d, count, on_gpu=True) for count in counts] == [32, 96, 256, 512]
-    assert default_batch_size(Cnn3d, 10**7, on_gpu=False) == 32
-    assert default_batch_size(FlowNet, 10**7, on_gpu=True) == 512
+    assert [gpu_batch_size(Cnn3d, count) for count in counts] == [32, 96, 256, 512]
+    assert gpu_batch_size(FlowNet, 10**7) == 512
 
 
 def test_workers_do_not_change_the_stream_and_epochs_do(tmp_path):

@@ -18,9 +18,9 @@ _CHUNKS_IN_A_BATCH = 8  # more would mix the rows better, but read more slowly
 _FEWEST_STEPS = 1600  # in an epoch. With batches of 512, the CNN is known to converge in four times as many.
 
 
-def default_batch_size(network: VelocityNetwork | type[VelocityNetwork], n_targets: int, on_gpu: bool) -> int:
-    """The network's `batch_size`. On a GPU it grows towards `gpu_batch_size`, while an epoch keeps enough steps."""
-    if not on_gpu or network.gpu_batch_size is None:
+def gpu_batch_size(network: VelocityNetwork | type[VelocityNetwork], n_targets: int) -> int:
+    """The network's `batch_size`, grown towards its `gpu_batch_size` as far as an epoch keeps enough steps."""
+    if network.gpu_batch_size is None:
         return network.batch_size
     multiple = max(n_targets // (_FEWEST_STEPS * network.batch_size), 1)
     return min(multiple * network.batch_size, network.gpu_batch_size)
@@ -86,8 +86,11 @@ class ShardData(LightningDataModule):
         paths = self._shards(part)
         network: Any = trainer.lightning_module if trainer else VelocityNetwork
         on_gpu = trainer is not None and trainer.strategy.root_device.type == "cuda"
-        n_targets = sum(Shard(path).n_objects for path in paths) // (trainer.world_size if trainer else 1)
-        batch_size = self.batch_size or default_batch_size(network, n_targets, on_gpu)
+        ranks = trainer.world_size if trainer else 1
+        batch_size = self.batch_size or network.batch_size
+        if on_gpu and not self.batch_size:
+            n_targets = sum(Shard(path).n_objects for path in paths)
+            batch_size = gpu_batch_size(network, n_targets // ranks)
         usual_workers = _GPU_WORKERS if on_gpu else 1
 
         chunk_size = CHUNK * max(1, batch_size // (_CHUNKS_IN_A_BATCH * CHUNK))
@@ -96,7 +99,7 @@ class ShardData(LightningDataModule):
             n_chunks=len(chunks),
             per_batch=ceil(batch_size / chunk_size),
             rank=trainer.global_rank if trainer else 0,
-            ranks=trainer.world_size if trainer else 1,
+            ranks=ranks,
             seed=seed,
         )
         return Loader(chunks, sampler, usual_workers if self.workers is None else self.workers, batches_done)
