@@ -12,6 +12,7 @@ from ksznet.velocity.volume import Volume
 
 _FEWEST = 500
 _PER_PATCH = 60  # clusters in each patch of sky on which their coverage is judged
+_FINEST_NSIDE = 64  # of those patches
 _FAIR_SHARE = 0.25  # of the clusters that a patch's galaxies promise
 _MOST_UNCOVERED = 0.04  # of the galaxies, in patches with less than that
 
@@ -78,8 +79,9 @@ def _patches(volume: Volume, clusters: Array) -> list[Array]:
         cells = [(points / volume.mesh.lengths * side).astype(int) for points in (volume.tracers, clusters)]
         return [cell @ [side**2, side, 1] for cell in cells]
     offsets = [points - volume.observer for points in (volume.tracers, clusters)]
-    for nside in (64, 32, 16, 8, 4, 2, 1):
-        pixels = [hp.vec2pix(nside, *points.T) for points in offsets]
-        if np.count_nonzero(np.bincount(pixels[0])) <= most:
-            break
+    pixels = [hp.vec2pix(_FINEST_NSIDE, *points.T, nest=True) for points in offsets]
+    nside = _FINEST_NSIDE
+    while nside > 1 and np.count_nonzero(np.bincount(pixels[0])) > most:
+        nside //= 2
+        pixels = [each // 4 for each in pixels]  # in the NESTED order, four pixels in a row make a coarser one
     return pixels

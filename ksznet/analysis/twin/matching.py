@@ -67,7 +67,7 @@ def match_satellites(
     """
     low, high = allowed
     data = likeness.data
-    if data.galaxy_targets or low == high:
+    if data.galaxy_targets or data.volume.sigma is None or low == high:
         return low, high
     own = _satellite_counts(data.volume)
     if len(own) < _FEWEST_LINES:

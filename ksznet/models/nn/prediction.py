@@ -16,7 +16,7 @@ from ksznet.models.base import Domain, Prediction
 from ksznet.models.nn.calibration import one_sigma_quantile, survey_area
 from ksznet.models.nn.hardware import Hardware
 from ksznet.models.nn.inputs import prediction_batches
-from ksznet.models.nn.process import prepare_process
+from ksznet.models.nn.process import prepare_process, reusing_large_blocks
 from ksznet.physics.constants import Array
 from ksznet.stats.scores import scores
 from ksznet.velocity.volume import Volume
@@ -105,6 +105,7 @@ def _fill_outputs(fabric: Fabric, network: "VelocityNetwork", volume: Volume, re
     outputs = torch.zeros_like(result, device=fabric.device)
     hidden = None if fabric.is_global_zero else True
     with (
+        reusing_large_blocks(),
         torch.inference_mode(),
         torch.backends.cudnn.flags(enabled=True, allow_tf32=False),  # by default a GPU rounds to 10 bits
         tqdm(total=len(share), desc="Predicting", unit=" targets", leave=False, disable=hidden) as bar,
