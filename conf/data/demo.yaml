@@ -5,7 +5,7 @@ defaults:
 
 trainer:
   boxes: 1
-  views: 2
-  max_epochs: 2
+  views: 1
+  max_epochs: 1
 mock:
   sky: {bands: [217, 143]}
