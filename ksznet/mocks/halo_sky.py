@@ -22,9 +22,9 @@ from ksznet.mocks.sky import ClusterGas
 from ksznet.mocks.universe import Mock
 from ksznet.physics.constants import Array
 from ksznet.physics.cosmology import Cosmology
+from ksznet.sky.device import CPU
 from ksznet.sky.geometry import Geometry, equatorial_band
 from ksznet.sky.maps import SkyMap
-from ksznet.sky.measure import CPU
 
 log = logging.getLogger(__name__)
 PERFECT_BAND = Band.narrow(ghz=217, beam_arcmin=0.0, noise_uk_arcmin=0.0)  # sees the kSZ as a simulation gives it

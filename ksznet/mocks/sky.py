@@ -11,11 +11,11 @@ from ksznet.physics.constants import ARCMIN, ELECTRON_KEV, Array
 from ksznet.physics.cosmology import Cosmology
 from ksznet.physics.gas import GasProfile, integrated_tau, ksz_temperature, temperature_kev
 from ksznet.physics.theory import cmb_spectrum
+from ksznet.sky.device import CPU
 from ksznet.sky.discs import chord, iterate_discs
 from ksznet.sky.geometry import Geometry, healpix, rotate
 from ksznet.sky.harmonics import gaussian_alm, synthesise
 from ksznet.sky.maps import SkyMap, resample
-from ksznet.sky.measure import CPU
 from ksznet.sky.paint import Stamps
 
 _CMB_LMAX = 6000  # beyond this, the CMB is below any instrument's noise

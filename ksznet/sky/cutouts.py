@@ -10,9 +10,10 @@ from torch.nn.functional import grid_sample
 from ksznet.limits import BATCH_ELEMENTS
 from ksznet.physics.constants import Array
 from ksznet.sky.convert import MapLike, as_sky_map
+from ksznet.sky.device import CPU
 from ksznet.sky.geometry import spherical_angles, walking_order
 from ksznet.sky.maps import SkyMap
-from ksznet.sky.measure import CPU, Annuli
+from ksznet.sky.measure import Annuli
 
 _NODES_PER_RING = 8  # in the table of ring numbers: so fine that interpolating it replaces a search
 _PIXELS_PER_SAMPLE = 4  # two on each of two rings

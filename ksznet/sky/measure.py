@@ -4,13 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from ksznet.physics.constants import Array
 from ksznet.sky.geometry import Geometry
 from ksznet.sky.ring_sums import annulus_sums
-
-CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True)

@@ -153,7 +153,10 @@ class _Strips(Modes):
 
 @numba.njit(cache=True)
 def _sum_over_m(a: Array, b: Array, lmax: int) -> Array:
-    """Σ a_ℓm b*_ℓm at each ℓ. Only m ≥ 0 is stored, so each m above 0 counts twice."""
+    """Σ a_ℓm b*_ℓm at each ℓ. Only m ≥ 0 is stored, so each m above 0 counts twice.
+
+    `healpy.alm2cl` would first copy both sets to double precision, which the largest maps have no room for.
+    """
     total = np.zeros(lmax + 1)
     index = 0
     for m in range(lmax + 1):

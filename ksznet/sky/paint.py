@@ -11,10 +11,10 @@ from torch import Tensor
 
 from ksznet.physics.constants import ARCMIN, Array
 from ksznet.physics.gas import GasProfile
+from ksznet.sky.device import CPU
 from ksznet.sky.discs import Discs, chord, iterate_discs
 from ksznet.sky.geometry import Geometry
 from ksznet.sky.maps import Beam, SkyMap
-from ksznet.sky.measure import CPU
 from ksznet.sky.modes import Modes
 
 _RADII = 1024  # entries in a profile's table, so fine that the nearest one needs no interpolation

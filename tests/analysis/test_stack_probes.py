@@ -8,7 +8,7 @@ from scipy.ndimage import map_coordinates
 import ksznet
 from ksznet.analysis.stacking.probes import InterpolatedApertures
 from ksznet.physics.constants import ARCMIN
-from ksznet.sky.measure import CPU
+from ksznet.sky.device import CPU
 
 GEOMETRY = ksznet.equatorial_band(0.35, 0.5, 100)
 SIGMA = 0.75  # arcmin

@@ -18,11 +18,11 @@ from ksznet.io.catalogs import CatalogLike, as_catalog
 from ksznet.physics.constants import ARCMIN, Array
 from ksznet.sky.convert import MapLike, as_sky_map
 from ksznet.sky.cutouts import cutouts
+from ksznet.sky.device import CPU
 from ksznet.sky.filters import MapFilter
 from ksznet.sky.footprint import regions
 from ksznet.sky.geometry import spherical_angles, walking_order
 from ksznet.sky.maps import SkyMap
-from ksznet.sky.measure import CPU
 from ksznet.stats.outliers import beyond_chance
 from ksznet.stats.significance import SPARE_SAMPLES
 from ksznet.stats.stacking import Stacker, effective_samples

@@ -23,7 +23,7 @@ from ksznet.catalog import Catalog, Cuts
 from ksznet.errors import InputError
 from ksznet.io.catalogs import CatalogLike, as_catalog
 from ksznet.sky.convert import MapLike
-from ksznet.sky.measure import CPU
+from ksznet.sky.device import CPU
 from ksznet.stats.significance import significance
 
 log = logging.getLogger(__name__)
@@ -74,7 +74,7 @@ def stack_catalog(
     notes = _check_r_v(catalog, r_v)
     splits = [split] if isinstance(split, Split) else split or ()
     for each in splits:
-        notes += _check_split(each, catalog, settings, gas)
+        _check_split(each, catalog, settings, gas)
 
     log.info("Filtering the map and measuring %d objects", len(catalog))
     stack = Stack.build(catalog, maps.sky, settings, depth=maps.depth, cuts=cuts, device=device)
@@ -170,13 +170,10 @@ def _can_test(sample: SampleResult) -> bool:
     return not sample.is_plain or (sample.unweighted is not None and sample.unweighted.chi2 is not None)
 
 
-def _check_split(split: Split, catalog: Catalog, settings: StackSettings, gas: GasFitSettings) -> list[str]:
-    """Refuse a split before the work, if its column is missing or its masses are of no use; and say what it assumes."""
+def _check_split(split: Split, catalog: Catalog, settings: StackSettings, gas: GasFitSettings) -> None:
+    """Refuse a split before the work, if its column is missing or its masses are of no use."""
     split.parts(catalog)
     if split.mean_m500 and (gas.mean_m500 is None or gas.family is None or settings.probe.unit == "theta500"):
         raise InputError(
             "stack.split_mean_m500 goes with catalog.mean_m500, bins in arcmin or deg, and gas=feedback or gas=amodeo"
         )
-    if gas.mean_m500 is None or split.mean_m500 or split.may_follow_mass:
-        return []
-    return [f"All ranges of {split.column} are taken to have one mean mass; stack.split_mean_m500 gives each its own."]

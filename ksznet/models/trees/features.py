@@ -12,8 +12,9 @@ from ksznet.errors import InputError
 from ksznet.io.catalogs import as_catalog
 from ksznet.physics.constants import ARCMIN, Array
 from ksznet.sky.convert import as_sky_map
+from ksznet.sky.device import CPU
 from ksznet.sky.maps import SkyMap
-from ksznet.sky.measure import CPU, Annuli, measure_annuli
+from ksznet.sky.measure import Annuli, measure_annuli
 
 Features = dict[str, Array]
 
