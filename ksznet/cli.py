@@ -2,6 +2,7 @@
 
 import errno
 import logging
+import os
 import sys
 
 from ksznet.config.commands import COMMANDS
@@ -41,11 +42,11 @@ def _dispatch(command: str = "--help", *words: str) -> None:
     """Each branch imports only what it needs, so that help and mistakes come back at once."""
     if command in ("-h", "--help", "help"):
         lines = [f"  {name:9} {about.purpose}" for name, about in COMMANDS.items()]
-        print(_USAGE.format(commands="\n".join(lines)))
+        _show(_USAGE.format(commands="\n".join(lines)))
     elif command == "--version":
         from importlib.metadata import version
 
-        print(f"ksznet {version('ksznet')}")
+        _show(f"ksznet {version('ksznet')}")
     elif command == "inspect":
         _inspect(*words)
     else:
@@ -54,11 +55,11 @@ def _dispatch(command: str = "--help", *words: str) -> None:
 
 def _inspect(name: str = "--help", *words: str) -> None:
     if {"-h", "--help"} & {name, *words}:
-        print("usage: ksznet inspect FILE [catalog=PRESET] [catalog.columns.NAME=COLUMN ...]")
+        _show("usage: ksznet inspect FILE [catalog=PRESET] [catalog.columns.NAME=COLUMN ...]")
         return
     from ksznet.commands.inspect import inspect
 
-    print(inspect(name, words))
+    _show(inspect(name, words))
 
 
 def _serve(request: Request) -> None:
@@ -66,9 +67,9 @@ def _serve(request: Request) -> None:
     from ksznet.config.describe import as_yaml, help_text
 
     if request.wants_help:
-        print(help_text(request))
+        _show(help_text(request))
     elif request.wants_config:
-        print(as_yaml(settings_of(request), request.package), end="")
+        _show(as_yaml(settings_of(request), request.package).removesuffix("\n"))
     elif request.multirun:
         from ksznet.commands.sweep import sweep
 
@@ -77,6 +78,14 @@ def _serve(request: Request) -> None:
         from ksznet.commands.launch import execute
 
         execute(request, settings_of(request))
+
+
+def _show(text: str) -> None:
+    """Print for a reader that may stop early, as `head` does."""
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it ends
 
 
 def _fail(message: str, status: int = 2) -> None:

@@ -9,12 +9,17 @@ from urllib.parse import urlparse
 from ksznet.config.common import Job, WandbSettings
 from ksznet.errors import InputError
 
+_MODES = ("online", "offline", "disabled", "shared", "dryrun", "run")  # all that W&B knows
+
 
 def mode_of(options: WandbSettings) -> str | None:
     """The mode to run in. None leaves it to W&B, which is online unless the user has run `wandb offline`."""
-    mode = os.environ.get("WANDB_MODE") if options.mode == "auto" else options.mode
+    from_environment = os.environ.get("WANDB_MODE")
+    if from_environment is not None and from_environment not in _MODES:  # W&B reads it too, and would raise
+        raise InputError(f"WANDB_MODE is '{from_environment}'; unset it, or make it online, offline or disabled")
+    mode = from_environment if options.mode == "auto" else options.mode
     if _logged_in():
-        return mode or None
+        return mode
     if mode == "online":
         raise InputError("W&B cannot go online without an account; run `wandb login`, or set wandb.mode=offline")
     return mode or "offline"

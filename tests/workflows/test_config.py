@@ -1,6 +1,7 @@
 import ast
 import os
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -91,6 +92,21 @@ def test_help_and_config_errors_load_no_heavy_library(shell, tmp_path):
     script += "; print({'torch', 'numpy'} & set(sys.modules))"
     output = shell("-c", script, cwd=tmp_path)
     assert "stack.weights=smooth" in output and output.endswith("set()\n")
+
+
+def test_help_ends_quietly_if_nobody_reads_it():
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([sys.executable, "-m", "ksznet", "--help"], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+@pytest.mark.parametrize("mode", ["", "off"])
+def test_a_wandb_mode_that_does_not_exist_is_refused_before_the_work(refused, monkeypatch, tmp_path, mode):
+    monkeypatch.setenv("WANDB_MODE", mode)
+    assert f"WANDB_MODE is '{mode}'" in refused("simulate", "experiment=smoke")
+    assert not list(tmp_path.iterdir())
 
 
 def printed(monkeypatch, capsys, *words):
