@@ -37,6 +37,8 @@ _NUMBERS = {
     # Velocities
     "n_scored": "Objects with a true velocity",
     "r": "Correlation with the true velocities, r",
+    "provenance.r": "Their correlation with the truth, as calibrated",
+    "velocities.r": "Their correlation with the truth, as calibrated",
     "residual_kms": "Rms error of the velocities [km/s]",
     "slope": "Slope of true on predicted velocity",
     "slope_truth_on_prediction": "Slope of true on predicted velocity",

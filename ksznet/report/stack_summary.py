@@ -38,13 +38,13 @@ def comparison_summary(compared: Comparison) -> str:
     """Each stack's S/N."""
     sentences = ["These are the plain means."] if compared.plain else []
     for name, headline in compared.stacks.items():
-        sentences.append(f"{name}: no S/N." if headline.snr is None else f"{name}: S/N = {headline.snr:.1f}.")
+        sentences.append(f"{name}: no S/N." if headline.snr is None else f"{name}: S/N = {headline.snr:z.1f}.")
     return " ".join(sentences)
 
 
 def _detection(result: StackResult) -> list[str]:
     against_zero = f"χ² against zero is {result.chi2:.1f} for {result.dof} bins (p = {result.p_value:.2g})"
-    sentences = [f"The stack of {result.n_objects:,} objects has S/N = {result.snr:.1f}; {against_zero}."]
+    sentences = [f"The stack of {result.n_objects:,} objects has S/N = {result.snr:z.1f}; {against_zero}."]
     if result.f_gas is not None and result.f_gas_err is not None:
         injected = "" if result.injected_f_gas is None else f" (injected: {result.injected_f_gas:g})"
         sentences.append(f"It gives f_gas = {with_error(result.f_gas, result.f_gas_err)}{injected}.")
@@ -54,7 +54,17 @@ def _detection(result: StackResult) -> list[str]:
         sentences += gas_sentences(result.posterior)
     elif result.reduced_chi2 is not None:
         sentences.append(f"The shape was held fixed, and fits with a reduced χ² of {result.reduced_chi2:.1f}.")
-    return sentences + _withheld_parts(result)
+    return sentences + _weighed_parts(result) + _withheld_parts(result)
+
+
+def _weighed_parts(result: StackResult) -> list[str]:
+    """The f_gas of each part of the sample that has one."""
+    found = [
+        f"{with_error(part.f_gas, part.f_gas_err)} for {part.label}"
+        for part in result.splits
+        if part.f_gas is not None and part.f_gas_err is not None
+    ]
+    return [f"The parts have f_gas = {'; '.join(found)}."] if found else []
 
 
 def _withheld_parts(result: StackResult) -> list[str]:

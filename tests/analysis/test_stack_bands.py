@@ -84,6 +84,7 @@ def test_each_part_has_its_own_normalised_profile_and_needs_its_own_mass(galaxie
     result = analyse(galaxies, sky, one_bin, gas=gas, split=splits)
     unknown, known = result.splits
     assert unknown.f_gas is None and re.search("no f_gas for 1 ≤ bright < 2, .*split_mean_m500", summary(result))
+    assert re.search(r"The parts have f_gas = [\d.]+ ± [\d.]+ for 1 ≤ bright < 2\.", summary(result))
     assert known.f_gas > 0 and known.m_gas == pytest.approx(1.5e13 * known.f_gas, rel=0.05)
 
 

@@ -12,6 +12,7 @@ from ksznet.models.trees.features import Scene
 from ksznet.models.trees.model import MapModel
 from ksznet.physics.constants import Array
 from ksznet.physics.gas import ksz_temperature
+from ksznet.stats.rounding import with_error
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,8 @@ class NoiseStudy(Study):
         """The outcome in one sentence."""
         own = self.noisy[NOISY][self.model]
         return (
-            f"Predicted over true v12 is {self.ksz.ratio:.3f} without noise, and {own.ratio:.3f} ± "
-            f"{own.ratio_err:.3f} with it, where one sky has S/N = {own.snr_paper:.1f}."
+            f"Predicted over true v12 is {with_error(self.ksz.ratio, self.ksz.ratio_err)} without noise, and "
+            f"{own.ratio:.3f} with it, where one sky has S/N = {own.snr_paper:.1f}."
         )
 
 
