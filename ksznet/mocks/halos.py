@@ -132,7 +132,8 @@ def _claim(
                     count += 1
                     claimed[a % nx, b % ny, c % nz] |= share >= 0.5
         total = shares[:count].sum()
-        state[halo] = mean / total
+        for column in range(6):  # numba takes seconds to compile the assignment of a whole row
+            state[halo, column] = mean[column] / total
         n_particles = 4 * np.pi / 3 * radii[halo] ** 3
         for member in range(count):
             unbound[members[member]] -= n_particles * shares[member] / total

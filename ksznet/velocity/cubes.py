@@ -52,31 +52,32 @@ def cut_cubes(volume: Volume, shape: CubeShape = CubeShape()) -> Iterator[Array]
     for start in range(0, len(volume), batch):
         centres = volume.select(slice(start, start + batch)).targets
         frames = volume.frames(centres)
-        cubes = _count(cells, centres, frames, shape.cells, shape.cell_size, volume.expected is None)
+        extents = np.abs(frames).sum(axis=1) * shape.side / 2  # along the mesh's axes
+        cubes = np.zeros((len(centres), shape.cells, shape.cells, shape.cells), np.float32)
+        _count(cubes, cells, centres, frames / shape.cell_size, extents, shape.side, volume.expected is None)
         if volume.expected is None:
             cubes *= np.float32(1 / (volume.density * shape.cell_size**3))
             cubes -= 1
         else:
             steps = frames * (shape.cell_size / volume.mesh.cell)
-            _divide(cubes, volume.expected, centres / volume.mesh.cell, steps, shape.cell_size**3, volume.density)
+            corners = centres / volume.mesh.cell - (shape.cells - 1) / 2 * steps.sum(axis=1)
+            _divide(cubes, volume.expected, corners, steps, shape.cell_size**3, volume.density)
         yield cubes
 
 
 @numba.njit(cache=True, fastmath=True, parallel=True)
-def _count(cells: CellList, centres: Array, frames: Array, n: int, cell_size: float, periodic: bool) -> Array:
-    """The tracers' weight in each cell of a cube of n³ cells around each centre, along that centre's frame."""
-    cubes = np.empty((len(centres), n, n, n), np.float32)
+def _count(
+    cubes: Array, cells: CellList, centres: Array, axes: Array, extents: Array, side: float, periodic: bool
+) -> None:
+    """Add the tracers' weights to the cube around each centre, whose `axes` turn an offset into cells."""
     points = cells.points  # rows of x, y, z and weight
-    half = n / 2
+    half = cubes.shape[1] / 2
     for t in numba.prange(len(centres)):
         cube = cubes[t]
-        cube[:] = 0
-        axes = frames[t] / cell_size
-        ax, ay, az = axes[0]
-        bx, by, bz = axes[1]
-        cx, cy, cz = axes[2]
-        extent = np.abs(frames[t]).sum(0) * half * cell_size
-        runs = runs_near(cells, centres[t], extent, periodic, _DIAGONAL * half * cell_size)
+        ax, ay, az = axes[t, 0]
+        bx, by, bz = axes[t, 1]
+        cx, cy, cz = axes[t, 2]
+        runs = runs_near(cells, centres[t], extents[t], periodic, _DIAGONAL * side / 2)
         for run in range(len(runs)):
             x0, y0, z0 = runs[run, 2], runs[run, 3], runs[run, 4]
             for p in range(int(runs[run, 0]), int(runs[run, 1])):
@@ -86,19 +87,18 @@ def _count(cells: CellList, centres: Array, frames: Array, n: int, cell_size: fl
                 c = cx * x + cy * y + cz * z
                 if max(abs(a), abs(b), abs(c)) < half - 1e-9:
                     cube[int(a + half), int(b + half), int(c + half)] += points[p, 3]
-    return cubes
 
 
 @numba.njit(cache=True, fastmath=True, parallel=True)
-def _divide(cubes: Array, expected: Array, centres: Array, steps: Array, volume: float, typical: float) -> None:
-    """Turn counts into δ, with n̄ read at each cell's centre. `centres` and `steps` are in the mesh's cells."""
+def _divide(cubes: Array, expected: Array, corners: Array, steps: Array, volume: float, typical: float) -> None:
+    """Turn counts into δ, with n̄ read at each cell's centre. `corners` and `steps` are in the mesh's cells."""
     n = cubes.shape[1]
     nx, ny, nz = expected.shape
     for t in numba.prange(len(cubes)):
         ax, ay, az = steps[t, 0]
         bx, by, bz = steps[t, 1]
         cx, cy, cz = steps[t, 2]
-        x0, y0, z0 = centres[t] - (n - 1) / 2 * steps[t].sum(0)
+        x0, y0, z0 = corners[t]
         for i in range(n):
             for j in range(n):
                 x1 = x0 + i * ax + j * bx

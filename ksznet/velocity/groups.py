@@ -23,10 +23,14 @@ def groups(volume: Volume, members: Array | None = None) -> tuple[Array, Array]:
     cells = cell_list(tracers, np.empty((len(tracers), 0)), volume.mesh.lengths, _CELL)
     order = volume.mesh.nearby_order(members)
     centres = members[order]
+    directions = volume.lines_of_sight(centres)
+    depth = _DEPTH[volume.redshift_space]
+    extents = np.abs(directions) * depth + _RADIUS  # along the mesh's axes
     found = np.empty((2, len(members)))
-    found[:, order] = _cylinders(cells, centres, volume.lines_of_sight(centres), _DEPTH[volume.redshift_space])
-    richness, to_centre = found
-    return richness, to_centre
+    found[:, order] = _cylinders(cells, centres, directions, extents, depth)
+    count, total_offset = found
+    richness = np.maximum(count, 1)  # a target that is not among the tracers is alone
+    return richness, total_offset / richness
 
 
 class Neighbours:
@@ -48,18 +52,19 @@ class Neighbours:
 
 
 @numba.njit(cache=True, fastmath=True, parallel=True)
-def _cylinders(cells: CellList, centres: Array, directions: Array, depth: float) -> tuple[Array, Array]:
-    """The number of points in the cylinder around each centre, and their mean offset along its axis."""
-    richness = np.zeros(len(centres))
-    shift = np.zeros(len(centres))
+def _cylinders(cells: CellList, centres: Array, directions: Array, extents: Array, depth: float) -> Array:
+    """The number of points in the cylinder around each centre, and the sum of their offsets along its axis."""
+    found = np.empty((2, len(centres)))
     for i in numba.prange(len(centres)):
         direction = directions[i]
-        runs = runs_near(cells, centres[i], np.abs(direction) * depth + _RADIUS, True, depth + _RADIUS)
+        runs = runs_near(cells, centres[i], extents[i], True, depth + _RADIUS)
+        count = total_offset = 0.0
         for run in range(len(runs)):
             for p in range(int(runs[run, 0]), int(runs[run, 1])):
                 along, across_squared = along_and_across(cells, p, runs, run, direction)
                 if abs(along) < depth and across_squared < _RADIUS**2:
-                    richness[i] += 1
-                    shift[i] += along
-    richness = np.maximum(richness, 1)  # a target that is not among the tracers is alone
-    return richness, shift / richness
+                    count += 1
+                    total_offset += along
+        found[0, i] = count
+        found[1, i] = total_offset
+    return found

@@ -104,7 +104,7 @@ class LinearField:
             curvature = np.zeros(mesh.shape, np.float32)
             _radial_curvature(curvature, potential, volume.observer / mesh.cell)
             distortion = mesh.forward(curvature)
-            _relax(solution, self.spectrum, distortion, relaxation)
+            _relax(solution.ravel(), self.spectrum.ravel(), distortion.ravel(), relaxation)
         return solution
 
     def wiener(self, k: Array, share: Array | float = 1.0) -> Array:
