@@ -51,8 +51,9 @@ class PooledConvolutions(nn.ModuleList):
 
 
 def _onednn_layout_is_faster() -> bool:
-    """Without AVX-512, oneDNN's kernels for its own layout are slower than those for channels last."""
-    return torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    """With AVX2, oneDNN's gradients are slower in its own layout than with channels last, so it only predicts."""
+    suitable = ("AVX512",) if torch.is_grad_enabled() else ("AVX512", "AVX2")
+    return torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() in suitable
 
 
 def _convolve(x: Tensor, layer: Any) -> Tensor:
