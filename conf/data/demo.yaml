@@ -6,6 +6,7 @@ defaults:
 trainer:
   boxes: 1
   views: 1
+  validation_targets: 8000
   max_epochs: 1
 mock:
   sky: {bands: [217, 143]}

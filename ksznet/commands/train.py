@@ -29,6 +29,8 @@ def main(run: Run[TrainJob]) -> dict[str, Any]:
     """Write the checkpoint, and the velocities and scores of the test part."""
     learner = learner_of(run)
     dataset = training_set(run, learner.buffer)
+    if most := run.settings.trainer.validation_targets:
+        dataset = dataset.with_validation_of(most)
     fit = learner.fit(dataset, run.output)
     test = dataset.test()
     with blaming(fit.checkpoint):

@@ -101,6 +101,8 @@ class TrainerSettings(LightningArguments):
     """The mock boxes to train on."""
     views: PositiveInt = 3
     """The lines of sight through each."""
+    validation_targets: PositiveInt | None = None
+    """Validate and calibrate on this many targets at most; by default on all."""
     max_epochs: PositiveInt = 4
     """The passes over the training data. Raise it to continue a run."""
     patience: PositiveInt = 3

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from math import ceil
 from typing import Any, Self
 
 from ksznet.catalog import Box, Catalog, Points
@@ -63,6 +64,15 @@ class Dataset:
     test: Callable[[], Targets]
     split: dict[str, Any] | None = None
     surveys: Sequence[Part] = ()
+
+    def with_validation_of(self, most: int) -> Self:
+        """The same data, with every n-th validation target, so that `most` are left at most."""
+
+        def load() -> Any:
+            whole = self.validation.load()
+            return whole.select(slice(None, None, ceil(len(whole) / most)))
+
+        return replace(self, validation=Part([self.validation.key, most], load))
 
 
 def box_targets(box: Box, redshift_space: bool, axis: int = 2) -> Targets:

@@ -163,3 +163,11 @@ def test_reference_checkpoints_rank_as_documented(box, space):
 def test_data_outside_a_checkpoints_range_are_refused(box, change, cause):
     with pytest.raises(ksznet.InputError, match=f"holds for .*{cause}"):
         ksznet.load_model("cnn3d_rsd").predict(ksznet.box_volume(change(box), True))
+
+
+def test_a_smaller_validation_set_spans_the_whole_one_and_has_its_own_shard(box):
+    whole = ksznet.box_dataset(box, buffer=10)
+    fewer = whole.with_validation_of(50)
+    rows, all_rows = fewer.validation.load().rows, whole.validation.load().rows
+    assert 25 < len(rows) <= 50 < len(all_rows) and rows[-1] > np.quantile(all_rows, 0.9)
+    assert fewer.validation.key != whole.validation.key
