@@ -1,12 +1,14 @@
 """`ksznet COMMAND -m`: a sweep of runs through a Hydra launcher, which ends with one table of their scores."""
 
 import logging
-import sys
+import shutil
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-import hydra
+from hydra import initialize_config_dir
+from hydra.core.global_hydra import GlobalHydra
+from hydra.errors import HydraException
 from omegaconf import DictConfig
 
 from ksznet.commands.launch import execute
@@ -31,6 +33,8 @@ def sweep(request: Request) -> None:
     """One run for each combination of the swept values, each in its own folder under `out`."""
     name = f"{request.command}-sweep-{digest([request.words, code_digest()])[:8]}"
     folder = Path(request.value("out") or f"outputs/{name}").expanduser()
+    if request.value("hydra/launcher") in ("slurm", "submitit_slurm") and not shutil.which("srun"):
+        raise InputError("this machine has no Slurm (srun); run this on your cluster, or drop hydra/launcher")
     jobs = sweep_jobs(request, folder)
     settings = [_in_group(settings_of(job.request), name) for job in jobs]
     for own in settings:  # every mistake shows before the first job starts
@@ -53,18 +57,19 @@ def _in_group(settings: Job, group: str) -> Job:
 
 
 def _launch(run_job: Any, request: Request, n_jobs: int, folder: Path) -> None:
-    """Hand the jobs' numbers to Hydra's launcher, which reads its instructions from the command line."""
+    """Hand the jobs' numbers to Hydra's launcher. `hydra.main` would do that too, but its parser fails on Python 3.14."""
     package, *own = config_folders(request)
-    words = [f"job=range({n_jobs})", f"hydra.sweep.dir={quoted(str(folder / '.sweep'))}"]
+    words = [f"job=range({n_jobs})", "hydra.mode=MULTIRUN", f"hydra.sweep.dir={quoted(str(folder / '.sweep'))}"]
     words += filter(is_for_launcher, request.overrides)
     if own:
         words.append(f"hydra.searchpath=[{','.join(quoted(f'file://{path}') for path in own)}]")
-    typed = sys.argv
-    sys.argv = [typed[0], "-m", *words]
-    try:
-        hydra.main(str(package), "sweep", version_base="1.3")(run_job)()
-    finally:
-        sys.argv = typed
+    with initialize_config_dir(str(package), job_name="sweep", version_base="1.3"):
+        hydra: Any = GlobalHydra.instance().hydra
+        try:
+            hydra.multirun("sweep", run_job, words)
+        except HydraException as error:
+            cause = str(error).splitlines()[0].rstrip(".")
+            raise InputError(f"Hydra cannot launch the sweep ({cause}); check the hydra.* options") from None
 
 
 def _write_table(jobs: list[SweepJob], folder: Path) -> None:

@@ -59,6 +59,19 @@ def test_a_sweep_ends_with_a_table_of_scores(run, monkeypatch, capsys):
     assert len(pd.read_csv("s/sweep.csv")) == 2 and len(pd.read_csv("s/sweep-2.csv")) == 1
 
 
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["hydra/launcher=slurm"], "no Slurm"),
+        (["hydra/launcher=submitit_local", "hydra.launcher.timeout=1"], "hydra.launcher.timeout"),
+        (["hydra/launcher=none"], "hydra/launcher/none"),
+    ],
+)
+def test_a_launcher_that_cannot_work_is_named(refused, three_clusters, monkeypatch, words, cause):
+    monkeypatch.setenv("PATH", "")
+    assert cause in refused("pairwise", "-m", three_clusters, "seed=1,2", *words)
+
+
 def test_submitit_runs_each_job_in_its_own_folder(shell, tmp_path, three_clusters):
     words = [three_clusters, "pairwise.edges=[0,5],[0,5,20]", "out=sweep", "hydra/launcher=submitit_local"]
     shell("-m", "ksznet", "pairwise", "-m", *words, cwd=tmp_path)
