@@ -1,6 +1,5 @@
 # `make demo` and `make test` are the only set-up: each installs into .venv first, unless that is done.
-PYTHON ?= $(shell for p in python3.11 python3.12 python3.13 python3 python; do \
-	$$p -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13))' 2>/dev/null && echo $$p && break; done)
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 PIP := $(BIN)/pip install --quiet --no-compile
@@ -16,8 +15,8 @@ install: $(INSTALLED)
 
 # uv is the faster installer, but only pip knows your mirrors and local wheels. So pip picks torch, and is the fallback.
 $(INSTALLED): requirements-dev.txt pyproject.toml
-	@test -n "$(PYTHON)" || { echo "ksznet needs Python 3.11 to 3.13; install one, or pass PYTHON=/path/to/python"; exit 1; }
-	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv || { echo "ksznet needs Python's venv module (python3-venv)"; exit 1; }
+	@$(PYTHON) --version || { echo "ksznet needs $(PYTHON); install it, or pass PYTHON=/path/to/python"; exit 1; }
+	@$(BIN)/python -c 'import pip, sys; sys.exit(sys.version_info < (3, 14))' 2>/dev/null || $(PYTHON) -m venv --clear .venv || { echo "ksznet needs Python's venv module (python3-venv)"; exit 1; }
 	$(PIP) --no-deps $(if $(TORCH_INDEX),--index-url $(TORCH_INDEX)) $$(grep '^torch==' requirements-dev.txt)
 	$(PIP) --no-deps $$(grep '^uv==' requirements-dev.txt)
 	$(BIN)/uv pip install --quiet --python $(BIN)/python $(PACKAGES) || $(PIP) $(PACKAGES)

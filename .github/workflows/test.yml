@@ -6,17 +6,13 @@ jobs:
   test:
     runs-on: ubuntu-latest
     timeout-minutes: 30
-    strategy:
-      matrix:
-        python: ["3.11", "3.13"]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: ${{ matrix.python }}
+          python-version-file: .python-version
       - run: make test PYTHON=python TORCH_INDEX=https://download.pytorch.org/whl/cpu
       - uses: actions/upload-artifact@v4  # `make test` has built the manual
-        if: matrix.python == '3.11'
         with:
           name: manual
           path: site
