@@ -2,14 +2,12 @@
 
 import time
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 import ksznet
 from ksznet.catalog import Box, Catalog, Points
-
-Result = TypeVar("Result")
 
 
 class Line(NamedTuple):
@@ -22,7 +20,7 @@ class Line(NamedTuple):
         return "| " + " | ".join(self) + " |"
 
 
-def timed(job: Callable[[], Result], repeats: int = 3) -> tuple[float, Result]:
+def timed[Result](job: Callable[[], Result], repeats: int = 3) -> tuple[float, Result]:
     """The best of several runs, so that compiling and first-use costs do not count for either side."""
     best = np.inf
     for _ in range(repeats):

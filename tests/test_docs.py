@@ -4,7 +4,7 @@ import gzip
 import json
 import re
 import shlex
-from inspect import signature
+from inspect import isfunction, signature
 from pathlib import Path
 
 import matplotlib
@@ -78,6 +78,14 @@ def test_every_exported_name_is_explained(name):
     if callable(exported) and not (isinstance(exported, type) and issubclass(exported, Exception)):
         text = (exported.__doc__ or "") + (getattr(exported, "__init__", None).__doc__ or "")
         assert "Args:" in text or "Attributes:" in text or not signature(exported).parameters
+
+
+@pytest.mark.parametrize("name", ksznet.__all__)
+def test_a_notebook_can_show_every_signature(name):
+    exported = getattr(ksznet, name)
+    members = [exported, *vars(exported).values()] if isinstance(exported, type) else [exported]
+    for function in filter(isfunction, members):
+        assert str(signature(function)).startswith("(")
 
 
 def test_the_python_example():

@@ -73,7 +73,7 @@ class Sky:
     rest: ksznet.SkyMap
 
     @classmethod
-    def draw(cls, halos: Catalog, side: float, rng: np.random.Generator) -> "Sky":
+    def draw(cls, halos: Catalog, side: float, rng: np.random.Generator) -> Sky:
         geometry = ksznet.equatorial_band(side / 2 + 0.1, 0.5, side)
         gas = GAS_MODELS["fiducial"].halo_gas(halos, rng)
         ksz = BAND.see([ksznet.KineticSz(gas)], geometry)

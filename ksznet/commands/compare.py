@@ -29,5 +29,5 @@ def _read(folder: str) -> StackResult:
     stored = read_json(Path(folder).expanduser() / RESULT)
     try:
         return StackResult.from_stored(stored)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{folder} holds no stack; give the folder that ksznet stack or ksznet demo wrote") from None

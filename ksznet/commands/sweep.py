@@ -57,7 +57,7 @@ def _in_group(settings: Job, group: str) -> Job:
 
 
 def _launch(run_job: Any, request: Request, n_jobs: int, folder: Path) -> None:
-    """Hand the jobs' numbers to Hydra's launcher. `hydra.main` would do that too, but its parser fails on Python 3.14."""
+    """Hand the jobs' numbers to Hydra's launcher. `hydra.main` cannot, because its parser fails on Python 3.14."""
     package, *own = config_folders(request)
     words = [f"job=range({n_jobs})", "hydra.mode=MULTIRUN", f"hydra.sweep.dir={quoted(str(folder / '.sweep'))}"]
     words += filter(is_for_launcher, request.overrides)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeFloat
 
@@ -32,7 +32,6 @@ def _check_rising(values: list[float]) -> list[float]:
     return values
 
 
-T = TypeVar("T")
 InputFile = Annotated[str, ReadsFile()]
 InputFiles = InputFile | list[InputFile]
 Rising = Annotated[list[NonNegativeFloat], AfterValidator(_check_rising)]
@@ -41,7 +40,7 @@ Frame = Literal["galactic", "equatorial", "ecliptic", "fk4"]
 Ordering = Literal["ring", "nested"]
 
 
-def as_list(value: T | list[T] | None) -> list[T]:
+def as_list[T](value: T | list[T] | None) -> list[T]:
     """An option that takes one item, a list of them or null, as a list."""
     if value is None:
         return []

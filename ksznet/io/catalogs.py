@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from ksznet.catalog import Catalog, Cuts
 from ksznet.errors import blaming
@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-TableLike: TypeAlias = "str | Path | astropy.table.Table | pd.DataFrame | Mapping[str, Any]"
-CatalogLike: TypeAlias = "Catalog | TableLike"
+type TableLike = str | Path | astropy.table.Table | pd.DataFrame | Mapping[str, Any]
+type CatalogLike = Catalog | TableLike
 
 
 def read_catalog(

@@ -69,7 +69,7 @@ def _append(dataset: h5py.Dataset, rows: Array, pool: Executor) -> None:
     starts = range(0, len(rows), size)
     zeros = (0,) * (rows.ndim - 1)  # a chunk's corner along the other axes
 
-    def pack(start: int) -> bytes | bytearray:
+    def pack(start: int) -> bytes | bytearray | memoryview:
         """HDF5 stores the last chunk whole too."""
         return lz4h5_encode(rows[start : start + size].tobytes().ljust(size * rows[0].nbytes, b"\0"))
 

@@ -19,7 +19,7 @@ from ksznet.sky.paint import with_wings
 class Component(Protocol):
     """A part of the sky. It is already drawn, so that every band sees the same sky."""
 
-    def temperature(self, band: "Band", like: SkyMap) -> Array:
+    def temperature(self, band: Band, like: SkyMap) -> Array:
         """Its map [µK of the CMB] in `band`, through the beam and the pixels of `like`."""
         ...
 

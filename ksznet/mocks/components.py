@@ -89,7 +89,7 @@ class DiffuseGas:
 
     halos: Catalog
     envelope_mass: float
-    field: "PureSky"
+    field: PureSky
 
     @classmethod
     def draw(

@@ -176,7 +176,7 @@ def _draw_errors(amount: str, selection: Selection, rng: np.random.Generator) ->
     declinations = np.degrees(np.arcsin(selection.footprint[:, 2]))
     return _Errors(
         sigma_z=rng.uniform(*_SIGMA_Z),
-        scatter=rng.choice([0.0, 0.3]),
+        scatter=float(rng.choice([0.0, 0.3])),
         share=1.0 if amount == "all" else rng.uniform(0.3, 0.9),
         border=rng.choice([-90.0, np.quantile(declinations, rng.uniform(0.1, 0.6))]),
     )

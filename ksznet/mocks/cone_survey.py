@@ -75,7 +75,7 @@ class ConeSurvey:
     @classmethod
     def of(
         cls, snapshot: Snapshot, selections: Sequence[Selection], rng: np.random.Generator, sigma_z: float = 0.0
-    ) -> "ConeSurvey":
+    ) -> ConeSurvey:
         """Look from a random place in the box, deep enough for redshift errors up to `sigma_z` (1 + z)."""
         cosmology = snapshot.cosmology
         ends = np.array([min(s.limits[0] for s in selections), max(s.limits[1] for s in selections)])

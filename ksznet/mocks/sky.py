@@ -125,7 +125,7 @@ class PointSources:
     flux: Array
 
     @classmethod
-    def draw(cls, count: int, rng: np.random.Generator, faintest_uk_arcmin2: float = 8000.0) -> "PointSources":
+    def draw(cls, count: int, rng: np.random.Generator, faintest_uk_arcmin2: float = 8000.0) -> PointSources:
         """Sources all over the sky, with Euclidean counts. The default floor is about 0.3 Jy at 217 GHz."""
         ra = rng.uniform(0, 360, count)
         dec = np.degrees(np.arcsin(rng.uniform(-1, 1, count)))

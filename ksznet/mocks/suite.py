@@ -53,7 +53,7 @@ def suite_volume(mock: Mock, universe: Universe, draw: int, redshift_space: bool
     scatter_dex = 0.0 if kind == "halos" else rng.uniform(0.1, 0.25)
     mass = np.asarray(volume.mass) * 10 ** rng.normal(0, scatter_dex, len(volume.clusters))
     # Users seldom state σ8, so half of the volumes come with the default one.
-    stated = replace(mock.cosmology, sigma8=rng.choice([mock.cosmology.sigma8, Cosmology.sigma8]))
+    stated = replace(mock.cosmology, sigma8=float(rng.choice([mock.cosmology.sigma8, Cosmology.sigma8])))
     has_masses = rng.random() >= _WITHOUT_MASSES
     volume = replace(volume, mass=mass if has_masses else None, cosmology=stated)
     return volume.select(rng.permutation(len(volume))[:_MOST_TARGETS])

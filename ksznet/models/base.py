@@ -101,7 +101,7 @@ class Domain:
     split: dict[str, Any] | None = None
 
     @classmethod
-    def of(cls, volumes: Sequence[dict[str, Any]], split: dict[str, Any] | None = None) -> "Domain":
+    def of(cls, volumes: Sequence[dict[str, Any]], split: dict[str, Any] | None = None) -> Domain:
         """The range of some volumes' `summary`."""
         ranges = {name: [min(v[name] for v in volumes), max(v[name] for v in volumes)] for name in _TOLERANCE}
         survey = any(v["survey"] for v in volumes)

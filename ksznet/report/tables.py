@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from ksznet.report.names import group_name, number_name
@@ -32,7 +33,7 @@ class Table(NamedTuple):
 def tables(numbers: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterator[Table]:
     """A table of the numbers in a serialised result, and then one for each group inside it. Arrays are left out."""
     if rows := list(_rows(numbers, path)):
-        heading = ": ".join(map(group_name, path, ("", *path)))
+        heading = ": ".join(group_name(key, parent) for parent, key in pairwise(("", *path)))
         yield Table(heading, rows)
     for key, value in numbers.items():
         if key == "splits" and isinstance(value, list):

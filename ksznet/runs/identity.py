@@ -37,7 +37,7 @@ class Identity:
         inputs = dict(file_identity(path) for path in _input_files(type(settings), options))
         return cls(command, options, inputs, code_digest())
 
-    def difference(self, earlier: "Identity") -> str | None:
+    def difference(self, earlier: Identity) -> str | None:
         """How an earlier run's request differs from this one, in words; None if it does not."""
         if earlier.command != self.command:
             return f"the command {earlier.command}"
@@ -46,14 +46,14 @@ class Identity:
         changed = [path for path in earlier.inputs | self.inputs if earlier.inputs.get(path) != self.inputs.get(path)]
         return f"input files that have changed since ({', '.join(changed)})" if changed else None
 
-    def extends(self, earlier: "Identity") -> bool:
+    def extends(self, earlier: Identity) -> bool:
         """Whether this is an earlier training again, and only asks for more epochs."""
         changed = self._changed(earlier)
         if not changed or (self.command, earlier.command) != ("train", "train") or earlier.inputs != self.inputs:
             return False
         return all(name in _EXTENDS_TRAINING and self.options[name] > earlier.options[name] for name in changed)
 
-    def _changed(self, earlier: "Identity") -> list[str]:
+    def _changed(self, earlier: Identity) -> list[str]:
         names = list(earlier.options | self.options)
         if earlier.code != self.code:  # another version has other options, so only those that both state can differ
             names = [name for name in names if None not in (earlier.options.get(name), self.options.get(name))]

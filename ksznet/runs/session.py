@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -31,11 +31,10 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 _LIBRARIES = ("ksznet", "numpy", "torch", "pytorch-lightning", "lightgbm", "healpy", "ducc0", "astropy", "camb")
-Settings = TypeVar("Settings", bound=Job, covariant=True)
 
 
 @dataclass(frozen=True)
-class Run(Generic[Settings]):
+class Run[Settings: Job]:
     """One run of a command. It gathers the rows that were cut, the notes and the figures for its result."""
 
     request: Request

@@ -101,7 +101,7 @@ class Geometry:
         """The highest multipole that the pixels sample well."""
         return 2 * self.nside if self.nside else round(np.pi / self.resolution)
 
-    def same_as(self, other: "Geometry") -> bool:
+    def same_as(self, other: Geometry) -> bool:
         """Whether both have the same pixels."""
         if self.frame != other.frame or not np.array_equal(self.length, other.length):
             return False

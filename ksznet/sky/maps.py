@@ -35,7 +35,7 @@ class Beam:
     table: Array | None = None
 
     @classmethod
-    def from_table(cls, b_ell: Array) -> "Beam":
+    def from_table(cls, b_ell: Array) -> Beam:
         """A measured beam, scaled to 1 at ℓ = 0. Its FWHM is that of the Gaussian that falls to ½ at the same ℓ."""
         b_ell = b_ell / b_ell[0]
         ell = int(np.argmax(b_ell < 0.5)) or len(b_ell) - 1

@@ -29,7 +29,7 @@ class Modes(ABC):
     lmax: int
 
     @staticmethod
-    def of(geometry: Geometry, lmax: int | None = None) -> "Modes":
+    def of(geometry: Geometry, lmax: int | None = None) -> Modes:
         """The transform that suits `geometry`, up to `lmax` or as far as its pixels resolve."""
         kind = _Sphere if geometry.nside else _Strips
         return kind(geometry, min(lmax or geometry.lmax, geometry.lmax))
@@ -74,7 +74,7 @@ class _Sphere(Modes):
         return analyse(values, self.geometry, self.lmax)
 
     def backward(self, coefficients: list[Array], gains: list[Array]) -> Array:
-        total = reduce(iadd, map(scale, coefficients, gains))  # summed in place, to spare memory
+        total = reduce(iadd, map(scale, coefficients, gains, strict=True))  # summed in place, to spare memory
         return synthesise(total, self.geometry)
 
     def _power(self, a: Array, b: Array) -> tuple[Array, Array]:

@@ -36,7 +36,7 @@ class Stamps:
     @classmethod
     def build(
         cls, transform: Callable[[Array], Array], size: Array, sky: SkyMap, extent: float, n_sizes: int = _SIZES
-    ) -> "Stamps":
+    ) -> Stamps:
         """Profiles with the Fourier transform `transform`(ℓ × size), through the beam and the pixels of `sky`.
 
         Each is p(θ) = ∫ transform(ℓ × size) b_ℓ J₀(ℓθ) ℓ dℓ / 2π, where b_ℓ includes the pixels' window.
@@ -61,7 +61,7 @@ class Stamps:
         return cls(table, shape, extent * size + blur)
 
     @classmethod
-    def of_gas(cls, profile: GasProfile, theta500: Array, sky: SkyMap) -> "Stamps":
+    def of_gas(cls, profile: GasProfile, theta500: Array, sky: SkyMap) -> Stamps:
         """Gas profiles, scaled so that the gas within a sphere of R500 integrates to 1 over the sky."""
         return cls.build(profile.transform, theta500, sky, profile.extent)
 

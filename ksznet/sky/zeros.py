@@ -127,7 +127,7 @@ class _Runs:
         return self.equal_neighbours <= _FLAT and self.mean_length >= _RESOLVED_PIXELS
 
     @classmethod
-    def of(cls, values: Array) -> "_Runs":
+    def of(cls, values: Array) -> _Runs:
         filled = values != 0
         changes = np.flatnonzero(np.diff(filled, prepend=False, append=False))
         first = changes[::2]

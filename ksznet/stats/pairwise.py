@@ -31,7 +31,7 @@ class Pairs:
     @classmethod
     def count(
         cls, positions: Array, edges: Array, values: Array, weights: Array | None = None, regions: Array | None = None
-    ) -> "Pairs":
+    ) -> Pairs:
         """Sum v12 = Σ wᵢwⱼ (vᵢ − vⱼ) cᵢⱼ / Σ wᵢwⱼ cᵢⱼ², with cᵢⱼ = r̂ᵢⱼ · (r̂ᵢ + r̂ⱼ) / 2. Infall is negative.
 
         Args:

@@ -55,12 +55,12 @@ class LinearField:
         return self.growth_rate if self.volume.redshift_space else 0.0
 
     @property
-    def spectroscopic(self) -> "LinearField | None":
+    def spectroscopic(self) -> LinearField | None:
         """The field of the spectroscopic tracers alone: this very one if all are, and None if too few are."""
         return self._spectroscopic_part if self.volume.photometric_tracers.any() else self
 
     @cached_property
-    def _spectroscopic_part(self) -> "LinearField | None":
+    def _spectroscopic_part(self) -> LinearField | None:
         part = spectroscopic_part(self.volume)
         return None if part is None else LinearField(part, self.known_bias)
 

@@ -22,7 +22,7 @@ class Mesh:
     cell: float
 
     @classmethod
-    def cubic(cls, size: float, nodes: int) -> "Mesh":
+    def cubic(cls, size: float, nodes: int) -> Mesh:
         """A cube of `size` Mpc/h with `nodes` along each side."""
         return cls((nodes, nodes, nodes), size / nodes)
 

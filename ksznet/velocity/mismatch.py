@@ -113,7 +113,7 @@ def _expected(
         finer = hp.npix2nside(max(len(completeness), variation.patterns.shape[1]))
         directions = coverage.centres(finer, nest=False)
         patterns = coverage.lookup(variation.patterns, directions) * coverage.lookup(completeness, directions)
-        expected += sum(map(table, patterns, variation.profiles_at(clustering.radii)))
+        expected += sum(map(table, patterns, variation.profiles_at(clustering.radii), strict=True))
     return np.maximum(expected, 0)
 
 

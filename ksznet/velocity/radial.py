@@ -42,7 +42,7 @@ class Shells:
     shot: float
 
     @classmethod
-    def of(cls, distance: Array, weights: Array | None = None, like: "Shells | None" = None) -> "Shells":
+    def of(cls, distance: Array, weights: Array | None = None, like: Shells | None = None) -> Shells:
         """Count objects, in shells that span them or in those of `like`."""
         if like is None:
             counts, edges = np.histogram(distance, max(1, int(np.ptp(distance) / SHELL)), weights=weights)
@@ -61,7 +61,7 @@ class Shells:
         """The shells' volumes [(Mpc/h)³] in one steradian."""
         return np.diff(self.edges**3) / 3
 
-    def rebinned(self, edges: Array) -> "Shells":
+    def rebinned(self, edges: Array) -> Shells:
         """The same counts, shared out among other shells."""
         below = np.interp(edges, self.edges, np.append(0, np.cumsum(self.counts)))
         return Shells(np.diff(below), edges, self.shot)

@@ -29,7 +29,7 @@ class Sample:
     pixels: Array
 
     @classmethod
-    def of(cls, catalog: Catalog, kind: str) -> "Sample":
+    def of(cls, catalog: Catalog, kind: str) -> Sample:
         """Refuse a catalogue of "galaxies" or "randoms" that cannot define a survey."""
         if len(catalog) < _FEWEST:
             raise InputError(f"{len(catalog)} {kind} are too few to map a survey; check the file and galaxies.z_range")
@@ -42,13 +42,13 @@ class Sample:
             )
         return cls(catalog, distance, coverage.finest_pixels(catalog))
 
-    def select(self, keep: Array) -> "Sample":
+    def select(self, keep: Array) -> Sample:
         """Only the rows where `keep` is true."""
         if keep.all():
             return self
         return Sample(self.catalog.select(keep), self.distance[keep], self.pixels[keep])
 
-    def main(self) -> "Sample":
+    def main(self) -> Sample:
         """Without repeated rows, and without strays in redshift."""
         near, far = main_range(self.distance, self.catalog.weights)
         return self.select(first_occurrences(self.catalog) & (self.distance >= near) & (self.distance <= far))
@@ -67,7 +67,7 @@ class Sample:
         """The range of redshifts, in words."""
         return f"{self.catalog.z.min():.3g} to {self.catalog.z.max():.3g}"
 
-    def shared_with(self, footprint: Array) -> tuple["Sample", Array, list[str]]:
+    def shared_with(self, footprint: Array) -> tuple[Sample, Array, list[str]]:
         """The galaxies in a footprint, the part of the footprint that has galaxies, and a note if that is less."""
         directions = self.catalog.directions
         inside = coverage.in_footprint(footprint, directions)

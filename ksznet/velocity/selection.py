@@ -43,7 +43,7 @@ class Selection:
     @classmethod
     def from_randoms(
         cls, galaxies: CatalogLike, randoms: CatalogLike, cuts: Cuts | None = None, name: str = "the randoms"
-    ) -> "Selection":
+    ) -> Selection:
         """Take the footprint and n(z) from a random catalogue, and check them against the galaxies.
 
         Both are cut back to where the galaxies are. If the randoms' n(z) is not the galaxies', the galaxies' own
@@ -94,7 +94,7 @@ class Selection:
         return replace(selection, variation=variation, notes=tuple(notes))
 
     @classmethod
-    def from_mask(cls, galaxies: CatalogLike, completeness: Array) -> "Selection":
+    def from_mask(cls, galaxies: CatalogLike, completeness: Array) -> Selection:
         """Take the footprint from a map and n(z) from the galaxies, and check that the galaxies follow both.
 
         Args:
@@ -122,7 +122,7 @@ class Selection:
         return replace(selection, notes=tuple(notes))
 
     @classmethod
-    def from_table(cls, completeness: Array, n_of_z: Array, cosmology: Cosmology) -> "Selection":
+    def from_table(cls, completeness: Array, n_of_z: Array, cosmology: Cosmology) -> Selection:
         """Take the footprint from a map and n(z) from a table, as for a mock.
 
         Args:
@@ -139,7 +139,7 @@ class Selection:
         radii = np.arange(near, far, SHELL) + SHELL / 2
         return cls(completeness, radii, np.interp(cosmology.redshift(radii), *n_of_z.T))
 
-    def refitted(self, galaxies: Catalog) -> "Selection":
+    def refitted(self, galaxies: Catalog) -> Selection:
         """This selection as an observer would measure it from a mock's galaxies: n(z) absorbs some real structure."""
         shells = Shells.of(galaxies.cosmology.distance(galaxies.z), galaxies.weight)
         steps = find_steps(shells, shells.clustering(coverage.area(self.completeness), galaxies.cosmology))
@@ -193,7 +193,7 @@ class Selection:
         }
 
     @classmethod
-    def _scaled(cls, completeness: Array, shells: Shells, steps: tuple[int, ...], total: float) -> "Selection":
+    def _scaled(cls, completeness: Array, shells: Shells, steps: tuple[int, ...], total: float) -> Selection:
         """The selection with the shells' smooth n(z) that expects a `total` weight."""
         counts = shells.smooth(steps)
         volumes = 4 * np.pi * completeness.mean() * shells.volumes

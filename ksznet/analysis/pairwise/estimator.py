@@ -88,7 +88,7 @@ class Pairwise:
             raise InputError(f"the catalogue's {len(self.catalog):,} usable objects need one finite value each")
 
     @classmethod
-    def of_velocities(cls, catalog: CatalogLike, edges: ArrayLike, n_regions: int = 100) -> "Pairwise":
+    def of_velocities(cls, catalog: CatalogLike, edges: ArrayLike, n_regions: int = 100) -> Pairwise:
         """The estimator for a catalogue's own velocities.
 
         Args:

@@ -58,7 +58,7 @@ class Photometer:
         """The mean of a map within one pixel's width of each object."""
         return self._annuli(values, catalog, np.array([0, self.like.geometry.resolution / self.radius])).means[0, :, 0]
 
-    def matched_to(self, values: Array, theta500: float) -> "Photometer":
+    def matched_to(self, values: Array, theta500: float) -> Photometer:
         """The photometer with the filter Ψ ∝ u(ℓ θ500) b_ℓ / C_ℓ, for the gas u and the spectrum C_ℓ of a map.
 
         Ψ is scaled to give what the disk less its ring would give for that gas, so both measure one optical depth.

@@ -166,7 +166,7 @@ class GasModel:
         """The model through the matched filter [µK sr]."""
         return self.matched.model_fluxes(self.filtered)
 
-    def for_sky(self, stack: Stack, other_bands: Sequence[MapLike] = ()) -> "GasModel":
+    def for_sky(self, stack: Stack, other_bands: Sequence[MapLike] = ()) -> GasModel:
         """The model for a stack of another sky with the same objects, mask and settings, without painting it again."""
         model = replace(self, stack=stack, other_bands=other_bands)
         vars(model).update(filtered=self.filtered, temperatures=self.temperatures)

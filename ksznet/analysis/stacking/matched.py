@@ -47,7 +47,7 @@ class MatchedFilter:
     responses: Array
 
     @classmethod
-    def build(cls, stack: Stack, profile: GasProfile, other_bands: Sequence[SkyMap] = ()) -> "MatchedFilter":
+    def build(cls, stack: Stack, profile: GasProfile, other_bands: Sequence[SkyMap] = ()) -> MatchedFilter:
         """The filter for the spectrum that the stack's map and the `other_bands` have."""
         bands = Bands.of(stack, other_bands)
         eigenvalues, vectors = np.linalg.eigh(bands.spectra())

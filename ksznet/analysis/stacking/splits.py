@@ -57,7 +57,7 @@ class Split:
     column: str
     edges: Sequence[float] | None = None
     mean_m500: Sequence[float] | None = None
-    within: "Split | None" = None
+    within: Split | None = None
 
     @property
     def may_follow_mass(self) -> bool:

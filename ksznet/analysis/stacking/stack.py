@@ -68,7 +68,7 @@ class Stack:
         depth: Array | None = None,
         cuts: Cuts | None = None,
         device: torch.device = CPU,
-    ) -> "Stack":
+    ) -> Stack:
         """Filter a map and measure it around each object.
 
         Args:
@@ -176,7 +176,7 @@ class Stack:
             )
         return labels
 
-    def select(self, rows: Array | slice) -> "Stack":
+    def select(self, rows: Array | slice) -> Stack:
         """The stack of some of the objects."""
         if isinstance(rows, slice) and rows == slice(None):
             return self  # with what it has already worked out

@@ -39,7 +39,7 @@ class _MixedErrors:
     by_redshift: Array  # (bins, classes)
 
     @classmethod
-    def of(cls, examples: Catalog, relative: Array) -> "_MixedErrors":
+    def of(cls, examples: Catalog, relative: Array) -> _MixedErrors:
         edges = np.unique([1e-3, *np.quantile(relative, np.arange(1, _CLASSES) / _CLASSES).round(4) + 1e-4])
         kind = np.unique(np.digitize(relative, edges), return_inverse=True)[1]
         counts = np.bincount(kind)

@@ -20,7 +20,7 @@ class PooledConvolutions(nn.ModuleList):
             padding = 0 if depth == 0 else 1  # `forward` pads for the first
             self.append(nn.Conv3d(channels_in, channels_out, kernel_size=3, padding=padding))
         self.first_filters = filters[0]
-        self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last_3d)
 
     def forward(self, cubes: Tensor) -> Tensor:
         """The last block's activations, with the channels last."""

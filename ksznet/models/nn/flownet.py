@@ -86,7 +86,7 @@ class FlowNet(VelocityNetwork):
         self.head = _mlp(width + _N_POOLS * pair_width, width, width, n_outputs)
         self.line_head = LineHead() if wide else None
 
-    def widened(self) -> "FlowNet":
+    def widened(self) -> FlowNet:
         """A wide network that starts from this one's weights, with those of its further inputs at zero."""
         wide = FlowNet(**self.settings | {"wide": True})
         weights = self.state_dict()

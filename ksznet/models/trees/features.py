@@ -122,11 +122,11 @@ class Filtered:
     matched: Array
     high_passed: Array | None
 
-    def __add__(self, other: "Filtered") -> "Filtered":
+    def __add__(self, other: Filtered) -> Filtered:
         high_passed = None if self.high_passed is None else self.high_passed + other.high_passed
         return Filtered(self.matched + other.matched, high_passed)
 
-    def __neg__(self) -> "Filtered":
+    def __neg__(self) -> Filtered:
         high_passed = None if self.high_passed is None else -self.high_passed
         return Filtered(-self.matched, high_passed)
 

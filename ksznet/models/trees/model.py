@@ -68,7 +68,7 @@ class MapModel(ABC):
         """The model as tensors and plain containers."""
 
     @classmethod
-    def from_checkpoint(cls, contents: dict[str, Any]) -> "MapModel":
+    def from_checkpoint(cls, contents: dict[str, Any]) -> MapModel:
         """The model of either kind that `to_checkpoint` stored."""
         from ksznet.models.trees.disk_model import DiskModel  # both of them import this module
         from ksznet.models.trees.profiles.model import ProfileModel

@@ -69,7 +69,7 @@ class NfwFilter:
         levels = [spectrum[min(low, modes.lmax // 2) : high].mean() for low, high in _LEVEL_RANGES]
         return Filtered(matched, high_passed), np.array(levels)
 
-    def calibrated(self, scene: Scene, true_disks: Array) -> "NfwFilter":
+    def calibrated(self, scene: Scene, true_disks: Array) -> NfwFilter:
         """The filter whose θs makes the filtered outer disks of a noise-free scene match `true_disks` on average.
 
         The average follows each cluster's velocity, so that it picks out the cluster's own signal.

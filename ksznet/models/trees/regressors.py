@@ -24,7 +24,7 @@ class Trees:
     text: str
 
     @classmethod
-    def fit(cls, features: Features, velocities: Array, settings: TreeSettings, seed: int) -> tuple["Trees", Boosting]:
+    def fit(cls, features: Features, velocities: Array, settings: TreeSettings, seed: int) -> tuple[Trees, Boosting]:
         """The trees that give these velocities [km/s] with the least squared error, and how their fit went."""
         names = list(PAPER_FEATURES if settings.features is None else settings.features)
         x, sign = _canonical(features, names)
@@ -49,7 +49,7 @@ class TauLaw:
     coefficients: Sequence[float]
 
     @classmethod
-    def fit(cls, features: Features, velocities: Array) -> "TauLaw":
+    def fit(cls, features: Features, velocities: Array) -> TauLaw:
         """The law that gives the disks' temperatures from these velocities [km/s] with the least squared error."""
         temperature = features["mean_inner"]
         common_tau = temperature @ velocities / (ksz_temperature(1.0, velocities) @ velocities)

@@ -83,7 +83,7 @@ def _of_stack(job: FitJob) -> MeasuredProfile:
     stored = read_json(folder / MEASURED)
     try:
         measured = MeasuredProfile.from_stored(stored)
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         raise InputError(f"{folder / MEASURED} is not as ksznet stack wrote it; run that again") from None
 
     hosts = replace(measured.hosts, cosmology=replace(measured.hosts.cosmology, **job.cosmology.given))

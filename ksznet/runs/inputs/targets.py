@@ -4,7 +4,7 @@ import sys
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from hydra.errors import InstantiationException
 from hydra.utils import instantiate
@@ -12,10 +12,8 @@ from hydra.utils import instantiate
 from ksznet.config.overrides import all_literal
 from ksznet.errors import InputError
 
-Kind = TypeVar("Kind")
 
-
-def build(config: Mapping[str, Any], kind: type[Kind], option: str, **more: Any) -> Kind:
+def build[Kind](config: Mapping[str, Any], kind: type[Kind], option: str, **more: Any) -> Kind:
     """Call the class that `config["_target_"]` names, with the rest of `config` and `more` as its arguments.
 
     Args:

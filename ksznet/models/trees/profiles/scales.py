@@ -36,7 +36,7 @@ class Scales:
     nodes: Sequence[float]
 
     @classmethod
-    def of(cls, geometry: Geometry) -> "Scales":
+    def of(cls, geometry: Geometry) -> Scales:
         """The scales that a map with these pixels shows."""
         return cls(np.geomspace(_LOWEST, highest_multipole(geometry), _COUNT + 1).tolist())
 
