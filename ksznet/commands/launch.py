@@ -1,5 +1,6 @@
 """Starting one run of a command."""
 
+import atexit
 import gc
 import logging
 import os
@@ -64,3 +65,5 @@ def _load(name: str) -> ModuleType:
     finally:
         gc.freeze()
         gc.enable()
+        if "triton" in sys.modules:  # CUDA builds of torch load it, and it reports its frozen objects as leaks
+            atexit.register(gc.unfreeze)
