@@ -21,7 +21,7 @@ def gpu() -> Iterator[Line]:
         return
     yield Line("GPU", torch.cuda.get_device_name())
     with cube_shard(200_000) as shard:
-        for size, steps in ((32, 500), (96, 500), (512, None), (1024, None)):
+        for size, steps in ((32, 500), (96, 500), (256, None), (512, None), (1024, None)):
             yield Line(f"training the CNN, batches of {size}", train_rate(Hardware("cuda"), shard, size, steps)[1])
 
     volume = ksznet.box_volume(random_box(1000, 30_000), True)
@@ -37,6 +37,14 @@ def gpu() -> Iterator[Line]:
 
     yield _on_both("the stack and 3 × 1000 resamples, after the filter", stack_and_resample)
     yield _on_both("the gas model for it", lambda device: _gas_template(replace(stack, device=device)))
+
+    galaxies = clusters(200_000, ra=(1, 99), dec=(-9, 9))
+    sky = noise_map(ksznet.equatorial_band(10, 0.5, 100))
+    yield _on_both("200,000 apertures, `stack.probe=thumbstack`", partial(_interpolated_apertures, sky, galaxies))
+
+
+def _interpolated_apertures(sky: ksznet.SkyMap, galaxies: ksznet.Catalog, device: torch.device) -> np.ndarray:
+    return ksznet.InterpolatedApertures().measure(sky, [sky.values], galaxies, device).values
 
 
 def _predict(name: str, volume: object, device: torch.device) -> np.ndarray:

@@ -35,6 +35,38 @@ def test_prediction(box, checkpoint):
     np.testing.assert_allclose(cpu, gpu, atol=0.02)
 
 
+def test_prediction_with_photometric_redshifts(box, blurred):
+    volume = blurred(ksznet.box_volume(box, True), tracers=50, targets=50, share=0.5).select(slice(500))
+    cpu, gpu = (ksznet.load_model("best_rsd", Hardware(device.type)).predict(volume) for device in DEVICES)
+    np.testing.assert_allclose([cpu.v_los, cpu.v_los_err], [gpu.v_los, gpu.v_los_err], atol=0.02)
+
+
+@pytest.mark.parametrize("probe", ["apertures", "thumbstack"])
+def test_from_galaxies_through_the_twin_to_the_posterior(run, probe):
+    files = run("simulate", "experiment=desi_act_smoke")["files"]
+    survey = [f"galaxies.path={files['galaxies'][0]}", f"galaxies.randoms={files['randoms'][0]}"]
+    sky = [f"map.path={files['maps'][0]}", f"map.beam_file={files['beams'][0]}", f"map.mask={files['mask']}"]
+
+    def analyse(device):
+        on_it = [f"device={device}", f"cache=cache-{device}"]
+        run("evaluate", "checkpoint=best_rsd", "experiment=smoke", *survey, *on_it, f"out={device}")
+        sample = [f"catalog.path={device}/velocities.fits", "catalog.mean_m500=1.3e13"]
+        return run("stack", *sample, *sky, f"stack.probe={probe}", *on_it)
+
+    cpu, gpu = (analyse(device.type) for device in DEVICES)
+    assert cpu["snr"] > 5 and gpu["snr"] == pytest.approx(cpu["snr"], rel=0.01)
+    np.testing.assert_allclose(gpu["profile_uk"], cpu["profile_uk"], rtol=0.005)
+    assert abs(gpu["f_gas"] - cpu["f_gas"]) < 0.2 * cpu["f_gas_err"]  # rounding sends the chains different ways
+
+
+def test_the_trees(run):
+    words = ["evaluate", "checkpoint=lightgbm", "data=pairwise", "experiment=smoke"]
+    for device in DEVICES:
+        run(*words, f"device={device.type}", f"out={device.type}", f"cache=cache-{device.type}")
+    cpu, gpu = (ksznet.read_catalog(f"{device.type}/velocities.fits").v_los for device in DEVICES)
+    assert np.std(gpu - cpu) < 0.001 * np.std(cpu)
+
+
 @pytest.mark.parametrize("model", ["cnn3d", "flownet"])
 def test_training(run, model):
     words = ["train", f"model={model}", "experiment=smoke", "trainer.max_epochs=5", "trainer.batch_size=32"]
