@@ -47,6 +47,7 @@ CHECKS: dict[str, Check] = {
         pairwise.pairwise,
         pairwise.studies,
         pairwise.identities,
+        pairwise.slow_tests,
         posterior.posterior,
         published.published,
         real_sky.real_sky,

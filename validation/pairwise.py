@@ -1,4 +1,4 @@
-"""The studies of Gong & Bean (2024) with the reference trees, and the identities that the quick tests hold."""
+"""The studies of Gong & Bean (2024) with the reference trees, and some of the tests."""
 
 import subprocess
 import sys
@@ -10,6 +10,7 @@ from validation.common import Row, command, within
 from validation.trees import SEEDS
 
 _AREA = 2000  # deg² of the test sky
+_TESTS = Path(__file__).resolve().parents[1] / "tests"
 
 
 def pairwise() -> Iterator[Row]:
@@ -47,12 +48,18 @@ def studies() -> Iterator[Row]:
 
 def identities() -> Iterator[Row]:
     """brute-force pair sums, the sign of infall, and one sky in two frames"""
-    tests = Path(__file__).resolve().parents[1] / "tests"
     for name in ("stats/test_pairwise.py", "analysis/test_stack.py::test_frame_ordering_and_unit_do_not_matter"):
-        done = subprocess.run(
-            [sys.executable, "-m", "pytest", "-q", str(tests / name)], capture_output=True, text=True, check=False
-        )
-        yield Row(name, done.stdout.strip().splitlines()[-1], done.returncode == 0)
+        yield _tests(name, str(_TESTS / name))
+
+
+def slow_tests() -> Iterator[Row]:
+    """the tests that take too long for `make test`"""
+    yield _tests("those marked slow", "-m", "slow", str(_TESTS))
+
+
+def _tests(label: str, *words: str) -> Row:
+    done = subprocess.run([sys.executable, "-m", "pytest", "-q", *words], capture_output=True, text=True, check=False)
+    return Row(label, done.stdout.strip().splitlines()[-1], done.returncode == 0)
 
 
 def _study(name: str, *words: str) -> dict[str, Any]:

@@ -109,8 +109,9 @@ def test_a_wandb_mode_that_does_not_exist_is_refused_before_the_work(refused, mo
     assert not list(tmp_path.iterdir())
 
 
-def test_a_script_that_has_loaded_lightning_ends_quietly(tmp_path, three_clusters):
-    script = f"import lightning_fabric, ksznet; ksznet.run('pairwise', '{three_clusters}')"
+def test_a_script_that_has_loaded_triton_ends_quietly(tmp_path, three_clusters):
+    pytest.importorskip("triton")
+    script = f"import triton, ksznet; ksznet.run('pairwise', '{three_clusters}')"
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
     assert (done.returncode, done.stderr) == (0, b"")
 

@@ -100,6 +100,7 @@ def study(run, trees):
     )
 
 
+@pytest.mark.slow
 def test_the_correlation_rises_with_mass_and_falls_with_noise(study):
     result = study("correlation")
     lightest = result["lightest_disk_correlation"]
@@ -126,6 +127,7 @@ def test_noise_leaves_v12_unbiased(study):
         )
 
 
+@pytest.mark.slow
 def test_the_disk_is_a_better_feature_than_its_aperture(study):
     trees = ["model.features=[mean_inner,aperture_outer]", "trainer.rounds=20", "model.learning_rate=0.2"]
     trees += ["data.n_train=4000", "data.n_validation=2000"]
@@ -134,6 +136,7 @@ def test_the_disk_is_a_better_feature_than_its_aperture(study):
     assert errors["mean_inner"] > 1.1 * errors["aperture_outer"]
 
 
+@pytest.mark.slow
 def test_miscentring_lowers_v12_and_recentring_restores_most_of_it(study):
     result = study("miscentring")
     true, moved, recentred = (result[name] for name in ("true centres", "miscentred", "recentred"))
@@ -148,6 +151,7 @@ def test_mass_scatter_adds_light_halos_to_the_sample(study):
     assert gain == pytest.approx(np.exp((1.7 * 0.4) ** 2 / 2), rel=0.08) and -0.2 < result["scattered"]["shift"] < 0
 
 
+@pytest.mark.slow
 def test_more_gas_looks_like_faster_infall_until_the_trees_learn_it(study):
     result = study("other_gas", "study.realisations=2")
     own = result["trained on rich"]["ratio"]
